@@ -1,12 +1,12 @@
-//! What a process uses, as Linux's `/proc` tells it.
+//! What a process uses, as Linux tells it.
 
 use std::{fs, time::Duration};
 
-/// The CPU time of all its threads, in user and kernel mode, to a hundredth of a second.
+use nix::{time::clock_getcpuclockid, unistd::Pid};
+
+/// The CPU time of all its threads, in user and kernel mode.
 pub fn cpu_time(pid: u32) -> Duration {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-    Duration::from_millis(ticks.map(|ticks| ticks.parse::<u64>().unwrap() * 10).sum())
+    clock_getcpuclockid(Pid::from_raw(pid as i32)).unwrap().now().unwrap().into()
 }
 
 /// Its resident memory now, in MiB.

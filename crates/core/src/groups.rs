@@ -124,17 +124,13 @@ impl Interner {
 
     /// The list of these groups, first occurrences kept.
     pub fn list(&self, ids: impl IntoIterator<Item = GroupId>) -> Groups {
-        Groups::from_packed(self.packed(ids))
-    }
-
-    pub(crate) fn pack<'a>(&mut self, names: impl Iterator<Item = &'a GroupName>) -> Packed {
-        let ids: Vec<GroupId> = names.map(|name| self.id(name)).collect();
-        self.packed(ids)
-    }
-
-    fn packed(&self, ids: impl IntoIterator<Item = GroupId>) -> Packed {
         let unique: IndexSet<GroupId, RandomState> = ids.into_iter().collect();
-        ThinArc::from_header_and_iter(self.names.clone(), unique.iter().map(|id| id.0))
+        Groups::from_packed(ThinArc::from_header_and_iter(self.names.clone(), unique.iter().map(|id| id.0)))
+    }
+
+    /// The list of these `names`, none of which occurs twice.
+    pub(crate) fn pack<'a>(&mut self, names: impl ExactSizeIterator<Item = &'a GroupName>) -> Packed {
+        ThinArc::from_header_and_iter(self.names.clone(), names.map(|name| self.id(name).0))
     }
 }
 
@@ -146,8 +142,9 @@ mod tests {
     fn both_forms_keep_first_occurrences_and_names_are_stored_once() {
         let names = ["b", "a", "b", "c", "a"].map(|name| GroupName::new(name).unwrap());
         let mut interner = Interner::default();
-        let packed = Groups::from_packed(interner.pack(names.iter()));
-        interner.pack(names.iter().rev());
+        let ids = names.each_ref().map(|name| interner.id(name));
+        let packed = interner.list(ids);
+        interner.pack(names[1..4].iter());
         assert_eq!(interner.count(), 3);
         drop(interner);
         assert_eq!(serde_json::to_string(&packed).unwrap(), r#"["b","a","c"]"#);

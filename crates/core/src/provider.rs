@@ -12,6 +12,10 @@ use tokio::time::Instant;
 
 use crate::{Error, GroupName, Groups, Request, UserName};
 
+/// Whom background checks ask about. Asking again about the user whose lookup failed would let one troublesome
+/// user prolong an outage.
+pub const PROBE_USER: UserName = UserName::built_in("groupd-probe");
+
 /// A provider, by the way it learns about users.
 #[derive(Clone)]
 #[non_exhaustive]

@@ -72,12 +72,13 @@ impl Resolver {
     /// letter case, since directories ignore it. Returns how many answers were removed. A load in flight stores
     /// nothing. It walks the whole cache.
     pub fn invalidate(&self, user: &UserName) -> usize {
-        let in_answers = self.chains().filter_map(|chain| chain.name_for(user));
+        let in_answers = self.chains().filter_map(|chain| chain.user_rules.name_for(user));
         let names: BTreeSet<UserName> = in_answers.chain([user.clone()]).collect();
         let mut removed = 0;
         for source in &self.sources {
             let Some(remote) = &source.remote else { continue };
-            let asked = names.iter().filter_map(|name| source.name_for(name)).chain([user.clone()]);
+            let asked =
+                names.iter().filter_map(|name| source.user_rules.name_for(name)).chain([user.clone()]);
             let folded: BTreeSet<String> = asked.map(|name| name.to_lowercase()).collect();
             removed += remote.invalidate(|name| folded.contains(&name.to_lowercase()));
         }

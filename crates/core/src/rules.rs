@@ -1,11 +1,9 @@
 //! Name rules: keep, drop, rename, case and sanitize, in that order.
 
-use std::{borrow::Cow, cell::RefCell, slice, sync::LazyLock};
+use std::{borrow::Cow, slice, sync::LazyLock};
 
-use foldhash::HashMap;
 use regex::Regex;
 use serde::Deserialize;
-use thread_local::ThreadLocal;
 
 use crate::{GroupName, NameError, Pattern, UserName, setup::Setup, trace::Step, yunikorn};
 
@@ -93,7 +91,7 @@ impl Rules {
         }
     }
 
-    fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.keep.is_none()
             && self.drop.is_empty()
             && self.rename.is_empty()
@@ -158,6 +156,19 @@ impl Rules {
             other => other.as_deref().map(UserName::new).transpose(),
         }
     }
+
+    /// The name that these rules give `user`, if they give a legal one.
+    pub(crate) fn name_for(&self, user: &UserName) -> Option<UserName> {
+        self.user(user, None).ok().flatten()
+    }
+
+    pub(crate) fn group(
+        &self,
+        group: &GroupName,
+        steps: Option<&mut Vec<Step>>,
+    ) -> Result<Option<GroupName>, NameError> {
+        self.apply(group, steps).as_deref().map(GroupName::new).transpose()
+    }
 }
 
 impl Rename {
@@ -186,52 +197,5 @@ impl Rename {
             "'{}' has no capture group {missing:?}; write ${{1}} when a letter, digit or _ follows, and $$ for a dollar sign",
             self.pattern
         ))
-    }
-}
-
-type Fate = Result<Option<GroupName>, NameError>;
-
-/// Group rules that remember their results: the same few names come by in every lookup, and a table lookup
-/// costs far less than the patterns. Each thread has its own table, so there is no lock.
-pub(crate) struct GroupRules {
-    rules: Rules,
-    results: ThreadLocal<RefCell<HashMap<GroupName, Option<GroupName>>>>,
-}
-
-impl GroupRules {
-    const REMEMBERED_NAMES: usize = 14_000;
-    const REMEMBERED_BYTES: usize = 128;
-
-    /// `None` if the rules change nothing.
-    pub(crate) fn new(rules: Rules) -> Option<Self> {
-        (!rules.is_empty()).then(|| Self { rules, results: ThreadLocal::new() })
-    }
-
-    pub(crate) fn traced(&self, group: &GroupName, steps: Option<&mut Vec<Step>>) -> Fate {
-        self.rules.apply(group, steps).as_deref().map(GroupName::new).transpose()
-    }
-
-    /// Appends what becomes of `groups` to `out`.
-    pub(crate) fn apply<'a>(
-        &self,
-        groups: impl Iterator<Item = &'a GroupName>,
-        out: &mut Vec<GroupName>,
-    ) -> Result<(), NameError> {
-        let mut results = self.results.get_or_default().borrow_mut();
-        for group in groups {
-            if let Some(known) = results.get(group) {
-                out.extend(known.clone());
-                continue;
-            }
-            let result = self.traced(group, None)?;
-            if results.len() >= Self::REMEMBERED_NAMES {
-                results.clear();
-            }
-            if group.len() <= Self::REMEMBERED_BYTES {
-                results.insert(group.clone(), result.clone());
-            }
-            out.extend(result);
-        }
-        Ok(())
     }
 }

@@ -6,11 +6,10 @@ use serde::Deserialize;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
-    UserName,
     cache::{Cache, Cached, Gate, Remote},
     limits,
     provider::{Backend, Finding, ProviderError},
-    rules::{GroupRules, Role, Rules},
+    rules::{Role, Rules},
     setup::Setup,
     status::ProviderStatus,
     tally::{Tally, Timings},
@@ -93,7 +92,7 @@ pub struct Source {
     pub(crate) timeout: Duration,
     pub(crate) on_error: OnError,
     pub(crate) user_rules: Rules,
-    pub(crate) group_rules: Option<GroupRules>,
+    pub(crate) group_rules: Rules,
     pub(crate) outcomes: Tally<5>,
 }
 
@@ -121,7 +120,7 @@ impl Source {
             timeout: settings.timeout,
             on_error: settings.on_error,
             user_rules: settings.user,
-            group_rules: GroupRules::new(settings.groups),
+            group_rules: settings.groups,
             outcomes: Tally::default(),
         })
     }
@@ -176,11 +175,6 @@ impl Source {
         if let Some(remote) = &self.remote {
             remote.restore(cached);
         }
-    }
-
-    /// The name that this provider is asked about for `user`, if any.
-    pub(crate) fn name_for(&self, user: &UserName) -> Option<UserName> {
-        self.user_rules.user(user, None).ok().flatten()
     }
 }
 

@@ -8,13 +8,14 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, PoisonError, Weak,
+        Arc, Weak,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use parking_lot::Mutex;
 use secrecy::SecretString;
 
 /// How often files are looked at. A change is read once it has stood still for this long.
@@ -110,7 +111,7 @@ fn stamps(paths: &[PathBuf]) -> Vec<Stamp> {
 impl<T> Shared<T> {
     /// Loads a change, or with `retry` the same files again. A retry that fails as before is not logged.
     fn refresh(&self, current: Vec<Stamp>, retry: bool) {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = self.loaded.lock();
         let changed = *loaded != current;
         if !changed && !retry {
             return;
@@ -190,6 +191,11 @@ impl SecretFile {
     /// A number that grows when the file changes, as of this moment.
     pub fn version(&self) -> u64 {
         self.0.refresh();
+        self.0.version()
+    }
+
+    /// That number as of the last look at the file, which costs no system call.
+    pub fn loaded_version(&self) -> u64 {
         self.0.version()
     }
 

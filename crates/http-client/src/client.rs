@@ -1,16 +1,13 @@
 //! Sending one request.
 
-use std::{
-    path::Path,
-    sync::{Mutex, OnceLock, PoisonError},
-    time::Duration,
-};
+use std::{path::Path, sync::OnceLock, time::Duration};
 
 use groupd_core::{
     provider::ProviderError,
     setup::Setup,
     watch::{Watched, read_text},
 };
+use parking_lot::Mutex;
 use reqwest::{
     Certificate, ClientBuilder,
     header::{ACCEPT, AUTHORIZATION, HeaderValue},
@@ -168,7 +165,7 @@ impl Client {
 
     /// Extends the pause to `until`, and gives its end.
     fn pause(&self, until: Instant) -> Instant {
-        let mut paused_until = self.paused_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paused_until = self.paused_until.lock();
         *paused_until = until.max(*paused_until);
         *paused_until
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use groupd_core::{
     GroupName, UserName,
-    provider::{Directory, Finding, Health, Provider},
+    provider::{Directory, Finding, Health, PROBE_USER, Provider},
 };
 use groupd_http_client::{finding, shown};
 use tokio::time::Instant;
@@ -15,9 +15,6 @@ use crate::{
     generic::Generic,
     presets::{Matching, Preset},
 };
-
-/// A name that no service should know.
-const STRANGER: &str = "groupd-probe";
 
 pub(crate) enum Service {
     Generic(Generic),
@@ -72,10 +69,10 @@ impl HttpDirectory {
         if let Some(url) = self.api.until(deadline()).sign_in().await? {
             findings.push(Finding::pass(format!("{url} gives an access token")));
         }
-        findings.push(match self.groups(STRANGER, deadline()).await? {
+        findings.push(match self.groups(&PROBE_USER, deadline()).await? {
             None => Finding::pass(format!("{} answers, and an unknown user is absent", self.place())),
             Some(_) => Finding::warn(
-                format!("{} finds the made-up user {STRANGER:?}", self.place()),
+                format!("{} finds the made-up user {PROBE_USER:?}", self.place()),
                 "have it answer 404 for an unknown user, or `require` will reject nobody",
             ),
         });

@@ -24,7 +24,7 @@ use groupd_core::{
     provider::{Directory, Finding, Health, Provider, ProviderError},
     watch::Watched,
 };
-use net::failover::Replicas;
+use net::{failover::Replicas, login::Login};
 pub use settings::Settings;
 use tokio::time::Instant;
 
@@ -39,7 +39,7 @@ impl Directory for Replicas {
     }
 
     fn credentials_version(&self) -> u64 {
-        self.access.login.as_ref().map_or(0, |login| login.password.version())
+        self.access.login.as_ref().map_or(0, Login::version)
     }
 }
 

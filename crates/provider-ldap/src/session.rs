@@ -1,15 +1,13 @@
 //! Searching on one connection. Each call gives all that was asked for, or an error.
 
-use std::sync::Mutex;
-
 use groupd_core::limits::GROUPS_PER_USER;
 use ldap3::{Ldap, LdapResult, Scope, SearchOptions, controls::PagedResults};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::{
     entry::{Entry, Values, page_cookie},
     fault::{Fault, USE_TLS, code, describe},
-    net::lock,
     syntax::dn::Dn,
 };
 
@@ -22,11 +20,11 @@ impl Pulse {
     }
 
     pub(crate) fn beat(&self) {
-        *lock(&self.0) = Instant::now();
+        *self.0.lock() = Instant::now();
     }
 
     pub(crate) fn last(&self) -> Instant {
-        *lock(&self.0)
+        *self.0.lock()
     }
 }
 

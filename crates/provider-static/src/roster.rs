@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use foldhash::fast::RandomState;
+use foldhash::{HashMap, fast::RandomState};
 use groupd_core::{GroupId, GroupName, Groups, Interner, UserName, rules::Case};
 use indexmap::IndexMap;
 
@@ -135,7 +135,7 @@ fn legible(name: &str) -> Result<&str, String> {
 
 /// Every user's groups, in their final order.
 pub(crate) struct Memberships {
-    users: IndexMap<UserName, Groups, RandomState>,
+    users: HashMap<UserName, Groups>,
     groups: usize,
 }
 
@@ -147,12 +147,13 @@ impl Memberships {
     /// Names a user who is probably a misspelling of another, and so holds some of that one's groups.
     pub(crate) fn lookalike(&self) -> Option<String> {
         let mut plain = String::new();
-        self.users.keys().find_map(|user| {
+        let doubts = self.users.keys().filter_map(|user| {
             plain.clear();
             plain.extend(user.trim_end_matches('.').chars().map(narrow).flat_map(char::to_lowercase));
             (plain != user.as_str() && self.users.contains_key(plain.as_str()))
                 .then(|| format!("{user:?} and {plain:?} are two different users"))
-        })
+        });
+        doubts.min()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -18,20 +18,27 @@ use axum::{
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, BufReader},
     net::TcpStream,
     sync::OwnedSemaphorePermit,
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
-use tower_service::Service;
 
-use crate::{access::Caller, listener::Side, problem::Problem, routes::Route, server::Shared};
+use crate::{
+    access::Caller,
+    listener::Side,
+    problem::Problem,
+    routes::{self, Route},
+    server::Shared,
+};
 
 /// How long a connection past `max_connections` gets to send its one request.
 const EXCESS_PATIENCE: Duration = Duration::from_secs(1);
 /// How long, at shutdown, a connection that was just accepted gets to send its request.
 const LAST_CALL: Duration = Duration::from_millis(500);
+/// rustls asks for 4 KiB at a time. With this much buffered, a pod takes one system call and not several.
+const TLS_RECORD_BYTES: usize = 17 * 1024;
 
 pub(crate) struct Connection {
     side: Side,
@@ -67,6 +74,7 @@ impl Connection {
         let _ = stream.set_nodelay(true);
         let Some(acceptor) = tls else { return self.speak_http(stream, caller).await };
         let listener = self.side.as_str();
+        let stream = BufReader::with_capacity(TLS_RECORD_BYTES, stream);
         match timeout(self.read_timeout(), acceptor.accept(stream)).await {
             Ok(Ok(stream)) => {
                 let certified = stream.get_ref().1.peer_certificates().is_some();
@@ -86,6 +94,8 @@ impl Connection {
             http1::Builder::new()
                 .keep_alive(self.excess.is_none())
                 .max_buf_size(64 * 1024)
+                // Replies are short, and copying one behind its head costs less than a gathering write.
+                .writev(false)
                 .serve_connection(TokioIo::new(stream), service)
         );
         let mut stalled = pin!(self.stalled());
@@ -125,15 +135,14 @@ impl Connection {
         }
     }
 
-    async fn respond(&self, mut request: Request<Incoming>, caller: Caller) -> Result<Response, Infallible> {
+    async fn respond(&self, request: Request<Incoming>, caller: Caller) -> Result<Response, Infallible> {
         let (started, route) = (Instant::now(), Route::of(request.uri().path()));
         self.progress.fetch_add(1, Relaxed);
         let response = if self.excess.is_some() && route != Route::Probe {
             Problem::overloaded("there are more connections than `server.max_connections`; retry")
                 .into_response()
         } else {
-            request.extensions_mut().insert(caller);
-            self.router.clone().call(request).await?
+            routes::respond((self.side, &self.shared, &self.router), caller, request).await
         };
         self.progress.fetch_add(1, Relaxed);
         let (status, took) = (response.status(), started.elapsed());

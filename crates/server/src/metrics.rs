@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fmt,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -12,6 +12,7 @@ use std::{
 
 use axum::http::StatusCode;
 use groupd_core::tally::{Tally, Timings};
+use parking_lot::Mutex;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text},
@@ -49,7 +50,7 @@ impl Counts {
     }
 
     pub(crate) fn decision(&self, endpoint: &'static str, decision: &'static str, rule: &'static str) {
-        let mut decisions = self.decisions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut decisions = self.decisions.lock();
         *decisions.entry([endpoint, decision, rule]).or_default() += 1;
     }
 }
@@ -154,7 +155,7 @@ impl Scrape {
         let [stale, partial] = counts.answers.read();
         out.one("answers_stale", "Answers that used old groups because a provider failed", Count(stale))?;
         out.one("answers_partial", "Answers from which groups may be missing", Count(partial))?;
-        let decisions = counts.decisions.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let decisions = counts.decisions.lock().clone();
         let decisions = decisions.into_iter().map(|(labels, count)| (labels, Count(count)));
         out.add(
             ("admission_decisions", "Reviews decided, dry runs aside"),

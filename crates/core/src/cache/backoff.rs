@@ -4,6 +4,7 @@
 //! pays for a time-out and the directory's return is seen without traffic.
 
 use std::{
+    panic::AssertUnwindSafe,
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -12,17 +13,15 @@ use std::{
 };
 
 use arc_swap::ArcSwapOption;
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep};
 
 use crate::{
     GroupName, UserName, limits,
-    provider::{Directory, Failure, ProviderError},
+    provider::{Directory, Failure, PROBE_USER, ProviderError},
     source::within,
     tally::Timings,
 };
-
-/// Asked about instead of the user whose lookup failed, so that one troublesome user cannot prolong an outage.
-const PROBE_USER: UserName = UserName::built_in("groupd-probe");
 
 /// A directory, with the deadline, the limits and the back-off that apply to every call.
 pub(super) struct Guarded {
@@ -124,12 +123,10 @@ impl Guarded {
     }
 
     async fn call(&self, user: &UserName) -> Reply {
-        let (directory, user, timeout, started) =
-            (self.directory.clone(), user.clone(), self.timeout, Instant::now());
-        // A task of its own, so that a panic in a client library fails this lookup alone.
-        let call =
-            tokio::spawn(async move { within(timeout, |deadline| directory.lookup(&user, deadline)).await });
-        let reply = call.await;
+        let started = Instant::now();
+        let call = within(self.timeout, |deadline| self.directory.lookup(user, deadline));
+        // A panic in a client library fails this lookup alone.
+        let reply = AssertUnwindSafe(call).catch_unwind().await;
         self.timings.observe(started.elapsed());
         let reply =
             reply.map_err(|_| ProviderError::unusable("its reply could not be decoded; see the log"))?;

@@ -1,12 +1,9 @@
 //! One directory behind the cache: what to serve, and one load for each user at a time.
 
-use std::{
-    hash::BuildHasher,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use foldhash::{HashMap, fast::RandomState};
+use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, SetOnce},
     time::{Instant, timeout_at},
@@ -69,10 +66,6 @@ pub(crate) struct Loading {
     key: Key,
     lifetimes: Lifetimes,
     deadline: Option<Instant>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn overloaded(what: &str) -> ProviderError {
@@ -173,7 +166,7 @@ impl Remote {
         seen: Option<i64>,
         room: impl Fn(usize) -> bool,
     ) -> Option<Arc<Load>> {
-        let mut loads = lock(&self.loads);
+        let mut loads = self.loads.lock();
         if let Some(load) = loads.get(&key.user) {
             return Some(load.clone());
         }
@@ -200,7 +193,7 @@ impl Remote {
         drop(turn);
         let result =
             reply.map(|groups| Entry { groups: groups.map(|groups| self.pack(groups.iter())), fetched });
-        let mut loads = lock(&self.loads);
+        let mut loads = self.loads.lock();
         // After an invalidation the load is no longer listed, and what it learnt may predate the change.
         if loads.get(&key.user).is_some_and(|listed| Arc::ptr_eq(listed, &load)) {
             loads.remove(&key.user);
@@ -215,8 +208,8 @@ impl Remote {
         let _ = load.result.set(result);
     }
 
-    fn pack<'a>(&self, groups: impl Iterator<Item = &'a GroupName>) -> Packed {
-        let mut interner = lock(&self.interner);
+    fn pack<'a>(&self, groups: impl ExactSizeIterator<Item = &'a GroupName>) -> Packed {
+        let mut interner = self.interner.lock();
         if interner.count() > MAX_INTERNED {
             *interner = Interner::default();
         }
@@ -226,7 +219,7 @@ impl Remote {
     /// Forgets the users that `matches` picks, and returns how many answers there were. The loads go first: one
     /// that is still listed could store its answer behind the walk.
     pub(crate) fn invalidate(&self, matches: impl Fn(&UserName) -> bool) -> usize {
-        lock(&self.loads).retain(|user, _| !matches(user));
+        self.loads.lock().retain(|user, _| !matches(user));
         self.cache.invalidate(self.slot, matches)
     }
 
@@ -258,7 +251,7 @@ impl Remote {
     pub(crate) fn usage(&self) -> CacheUse {
         let [hits, misses, stale] = self.states.read();
         let backend_calls = self.timings().buckets().iter().map(|(_, count)| count).sum();
-        CacheUse { hits, misses, stale, backend_calls, loading: lock(&self.loads).len() as u64 }
+        CacheUse { hits, misses, stale, backend_calls, loading: self.loads.lock().len() as u64 }
     }
 }
 

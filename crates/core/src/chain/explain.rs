@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tokio::time::Instant;
 
-use super::{Chain, ask::Reply};
+use super::{Chain, Link, ask::Reply};
 use crate::{
-    Answer, GroupName, Request, Source,
+    Answer, Request,
     provider::Backend,
-    rules::GroupRules,
-    trace::{GroupTrace, ProviderTrace, Step, Trace},
+    trace::{GroupTrace, ProviderTrace, Trace},
     yunikorn,
 };
 
@@ -41,12 +40,7 @@ pub(super) fn begin(chain: &Chain, request: &Request) -> Trace {
 }
 
 /// Records a provider's reply, and the way of each group through the rules.
-pub(super) fn reply(
-    trace: &mut ProviderTrace,
-    reply: &Reply,
-    (source, chain): (&Source, &Chain),
-    settled: bool,
-) {
+pub(super) fn reply(trace: &mut ProviderTrace, reply: &Reply, link: &Link, settled: bool) {
     let (groups, detail) = match reply {
         _ if settled && matches!(reply, Reply::Known { groups: Some(_), .. } | Reply::Asserted(_)) => {
             (None, Some("asked only for `require`; an earlier provider gave the groups".to_owned()))
@@ -61,15 +55,10 @@ pub(super) fn reply(
         Reply::Failed(_) => (None, None),
     };
     trace.detail = detail;
-    let pass = |rules: &Option<GroupRules>, name: GroupName, steps: &mut Vec<Step>| match rules {
-        Some(rules) => rules.traced(&name, Some(steps)).ok().flatten(),
-        None => Some(name),
-    };
     for raw in groups.iter().flat_map(|groups| groups.iter()) {
         let mut group = GroupTrace { raw: raw.to_string(), ..GroupTrace::default() };
-        group.result = pass(&source.group_rules, raw.clone(), &mut group.provider_steps)
-            .and_then(|name| pass(&chain.group_rules, name, &mut group.chain_steps))
-            .map(|name| name.to_string());
+        let result = link.passage.as_ref().map_or(Some(raw.clone()), |rules| rules.traced(raw, &mut group));
+        group.result = result.map(|name| name.to_string());
         trace.groups.push(group);
     }
 }

@@ -93,22 +93,22 @@ impl<'a> Gathering<'a> {
     pub(super) fn add(&mut self, link: &Link, reply: Reply, mut trace: Option<&mut ProviderTrace>) {
         let source = &*link.source;
         if let Some(trace) = trace.as_deref_mut() {
-            explain::reply(trace, &reply, (source, self.chain), self.settled);
+            explain::reply(trace, &reply, link, self.settled);
         }
         let result = match reply {
             Reply::Skipped(_) => Ok((Outcome::Skipped, None)),
             Reply::Failed(cause) => Err(cause),
             Reply::Known { groups: None, stale } => Ok((Outcome::Absent, stale)),
-            Reply::Known { groups: Some(groups), stale } => self.collect(source, groups).map(|_| {
+            Reply::Known { groups: Some(groups), stale } => self.collect(link, groups).map(|_| {
                 self.settled |= self.chain.mode == Mode::First;
                 self.directory_found |= source.remote.is_some();
                 (Outcome::Found, stale)
             }),
-            Reply::Incomplete(groups) => self.collect(source, groups).map(|_| {
+            Reply::Incomplete(groups) => self.collect(link, groups).map(|_| {
                 self.token_overflowed |= !self.settled;
                 (Outcome::Found, None)
             }),
-            Reply::Asserted(groups) => self.collect(source, groups).map(|passed| {
+            Reply::Asserted(groups) => self.collect(link, groups).map(|passed| {
                 self.settled |= passed > 0 && self.chain.mode == Mode::First;
                 (if passed > 0 { Outcome::Found } else { Outcome::Absent }, None)
             }),
@@ -144,43 +144,28 @@ impl<'a> Gathering<'a> {
     }
 
     /// Passes a provider's groups through its rules and the chain's. Returns how many passed its own.
-    fn collect(&mut self, source: &Source, groups: Groups) -> Result<usize, ProviderError> {
+    fn collect(&mut self, link: &Link, groups: Groups) -> Result<usize, ProviderError> {
         if groups.len() > limits::GROUPS_PER_USER {
             return Err(too_many_groups(groups.len()));
         }
         let illegal = |error: NameError| {
             ProviderError::unusable(format!("the `groups` rules make an illegal name: {error}"))
         };
-        let Some(rules) = &source.group_rules else {
-            let passed = groups.len();
-            match (&self.groups, &self.chain.group_rules) {
-                _ if self.settled || passed == 0 => {}
-                (Collected::Nothing, None) => self.groups = Collected::Untouched(groups),
-                _ => self.join(groups.iter()).map_err(illegal)?,
+        let Some(passage) = &link.passage else {
+            let count = groups.len();
+            match &self.groups {
+                _ if self.settled || count == 0 => {}
+                Collected::Nothing => self.groups = Collected::Untouched(groups),
+                _ => self.groups.joined(count).extend(groups.iter().cloned()),
             }
-            return Ok(passed);
+            return Ok(count);
         };
-        let mut passed = Vec::with_capacity(groups.len());
-        rules.apply(groups.iter(), &mut passed).map_err(illegal)?;
-        if source.remote.is_some() {
-            // Nobody wrote this list, so it stays sorted under its new names.
-            passed.sort_unstable();
-        }
+        let passed = passage.apply(&groups).map_err(illegal)?;
+        let count = passed.len();
         if !self.settled {
-            self.join(passed.iter()).map_err(illegal)?;
+            passed.append_to(self.groups.joined(count)).map_err(illegal)?;
         }
-        Ok(passed.len())
-    }
-
-    fn join<'g>(&mut self, groups: impl ExactSizeIterator<Item = &'g GroupName>) -> Result<(), NameError> {
-        let joined = self.groups.joined(groups.len());
-        let before = joined.len();
-        match &self.chain.group_rules {
-            // Half a list must not stay behind when the provider is then left out.
-            Some(rules) => rules.apply(groups, joined).inspect_err(|_| joined.truncate(before))?,
-            None => joined.extend(groups.cloned()),
-        }
-        Ok(())
+        Ok(count)
     }
 
     pub(super) fn answer(self, user: UserName, trace: Option<&mut Trace>) -> Result<Answer, Error> {

@@ -3,17 +3,18 @@
 mod ask;
 mod explain;
 mod gather;
+mod passage;
 mod who;
 
 use std::sync::Arc;
 
 use serde::Deserialize;
 
-use self::{ask::Asking, gather::Gathering};
+use self::{ask::Asking, gather::Gathering, passage::Passage};
 use crate::{
-    Answer, Error, GroupName, Groups, OnError, Priority, Request, Source, UserName,
+    Answer, Error, GroupName, Groups, OnError, Priority, Request, Source,
     cache::Lifetimes,
-    rules::{GroupRules, Role, Rules},
+    rules::{Role, Rules},
     setup::Setup,
     trace::Trace,
 };
@@ -97,6 +98,7 @@ impl Mode {
 struct Link {
     source: Arc<Source>,
     required: bool,
+    passage: Option<Passage>,
 }
 
 /// An ordered list of providers, with the rules for their joint answer.
@@ -105,8 +107,7 @@ pub struct Chain {
     links: Vec<Link>,
     mode: Mode,
     default_groups: Groups,
-    user_rules: Rules,
-    group_rules: Option<GroupRules>,
+    pub(crate) user_rules: Rules,
     lifetimes: Lifetimes,
 }
 
@@ -122,7 +123,8 @@ impl Chain {
         settings.check(declared, setup);
         let link = |name: &String| {
             let source = sources.iter().find(|source| source.name == *name)?.clone();
-            Some(Link { source, required: settings.require.contains(name) })
+            let passage = Passage::new(&source, &settings.groups);
+            Some(Link { source, required: settings.require.contains(name), passage })
         };
         let links: Vec<Link> = settings.providers.iter().filter_map(link).collect();
         if let [only] = links.iter().filter(|link| link.required).collect::<Vec<_>>()[..]
@@ -140,7 +142,6 @@ impl Chain {
             mode: settings.mode,
             default_groups: settings.default_groups.into_iter().collect(),
             user_rules: settings.user,
-            group_rules: GroupRules::new(settings.groups),
             lifetimes,
         }
     }
@@ -171,11 +172,6 @@ impl Chain {
         let result = self.run(request, priority, Some(&mut trace)).await;
         explain::end(&mut trace, result.as_ref().ok());
         (result, trace)
-    }
-
-    /// The name that an answer gives `user`.
-    pub(crate) fn name_for(&self, user: &UserName) -> Option<UserName> {
-        self.user_rules.user(user, None).ok().flatten()
     }
 
     async fn run(

@@ -2,12 +2,13 @@
 
 use std::{
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use groupd_core::{Resolver, cache::CacheSettings, setup::Problem};
 use groupd_server::{ConfigStatus, Host, Live, Server, SnapshotStatus};
+use parking_lot::Mutex;
 
 use super::snapshot::Snapshot;
 use crate::config::{Configured, Document, Loaded, Running};
@@ -30,10 +31,6 @@ struct Current {
     resolver: Arc<Resolver>,
     providers: Vec<Configured>,
     snapshot_interval: Duration,
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn now() -> String {
@@ -72,7 +69,7 @@ impl Daemon {
         let loaded = match Document::read(path).and_then(|document| document.build(&[], Some(&running))) {
             Ok(loaded) => loaded,
             Err(invalid) => {
-                let (problem, mut config) = (invalid.to_string(), lock(&self.state.config));
+                let (problem, mut config) = (invalid.to_string(), self.state.config.lock());
                 if asked || config.problem.as_ref() != Some(&problem) {
                     tracing::error!(problem, "configuration not reloaded; the last good one stays in use");
                     config.failed_reloads += 1;
@@ -82,7 +79,7 @@ impl Daemon {
             }
         };
         let (live, current, cache) = split(loaded);
-        *lock(&self.state.current) = current;
+        *self.state.current.lock() = current;
         let mut keys = self.server.apply(live);
         keys.extend((cache.max_memory != self.cache_at_start.max_memory).then_some("cache.max_memory"));
         keys.extend(
@@ -91,7 +88,7 @@ impl Daemon {
         if !keys.is_empty() {
             tracing::warn!(keys = keys.join(", "), "these keys keep their old values until a restart");
         }
-        let mut config = lock(&self.state.config);
+        let mut config = self.state.config.lock();
         config.restart_needed = keys.into_iter().map(str::to_owned).collect();
         (config.loaded_at, config.problem) = (now(), None);
         config.reloads += 1;
@@ -101,7 +98,7 @@ impl Daemon {
     }
 
     pub(super) fn reload_failed(&self) -> bool {
-        lock(&self.state.config).problem.is_some()
+        self.state.config.lock().problem.is_some()
     }
 
     pub(super) fn sweep(&self) {
@@ -109,7 +106,7 @@ impl Daemon {
     }
 
     pub(super) fn snapshot_interval(&self) -> Duration {
-        lock(&self.state.current).snapshot_interval
+        self.state.current.lock().snapshot_interval
     }
 
     pub(super) fn save(&self) {
@@ -121,13 +118,13 @@ impl Daemon {
 
 impl State {
     fn current(&self) -> Current {
-        lock(&self.current).clone()
+        self.current.lock().clone()
     }
 }
 
 impl Host for State {
     fn config(&self) -> ConfigStatus {
-        lock(&self.config).clone()
+        self.config.lock().clone()
     }
 
     fn snapshot(&self) -> Option<SnapshotStatus> {

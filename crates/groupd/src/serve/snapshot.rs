@@ -5,16 +5,13 @@ use std::{
     io::{self, ErrorKind},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
-    sync::Mutex,
     time::SystemTime,
 };
 
 use groupd_server::SnapshotStatus;
+use parking_lot::Mutex;
 
-use super::{
-    daemon::{lock, now},
-    snapshot_format,
-};
+use super::{daemon::now, snapshot_format};
 use crate::config::Configured;
 
 pub(super) struct Snapshot {
@@ -43,7 +40,7 @@ impl Snapshot {
     }
 
     pub(super) fn status(&self) -> SnapshotStatus {
-        lock(&self.status).clone()
+        self.status.lock().clone()
     }
 
     /// Fills the cache from the file. One that cannot be used is set aside.
@@ -67,13 +64,13 @@ impl Snapshot {
 
     /// Writes the cache. A failure leaves the earlier snapshot, and shows in the log and the status.
     pub(super) fn save(&self, providers: impl FnOnce() -> Vec<Configured>) {
-        let _writing = lock(&self.writing);
+        let _writing = self.writing.lock();
         self.write_and_report(&providers());
     }
 
     /// Writes the cache, or else removes the earlier snapshot, which holds answers that must not come back.
     pub(super) fn replace(&self, providers: impl FnOnce() -> Vec<Configured>) -> Result<(), String> {
-        let _writing = lock(&self.writing);
+        let _writing = self.writing.lock();
         if self.write_and_report(&providers()) || !may_be_file(&self.path) {
             return Ok(());
         }
@@ -87,7 +84,7 @@ impl Snapshot {
         // One fixed name, so that writes cut short by a crash do not pile up.
         let draft = self.path.with_added_extension("tmp");
         let result = self.write(&draft, providers).inspect_err(|_| drop(remove(&draft)));
-        let mut status = lock(&self.status);
+        let mut status = self.status.lock();
         let problem = result.as_ref().err().map(|error| {
             format!(
                 "cannot write {}: {error}; check the folder's free space and permissions",

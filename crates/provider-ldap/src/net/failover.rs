@@ -11,7 +11,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
-use groupd_core::provider::Failure;
+use groupd_core::provider::{Failure, PROBE_USER};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
@@ -28,8 +28,6 @@ use crate::{
 /// How often idle connections are pruned and avoided servers retried.
 const UPKEEP: Duration = Duration::from_secs(1);
 const RETRY_TIMEOUT: Duration = Duration::from_secs(5);
-/// The name that a background retry asks about.
-const NOBODY: &str = "groupd-probe";
 
 /// The servers of one directory, in the order of preference.
 pub(crate) struct Replicas {
@@ -132,7 +130,7 @@ impl Replicas {
     }
 
     async fn retry(&self, server: &Server) {
-        match timeout(RETRY_TIMEOUT, self.attempt(server, None, NOBODY, &Pulse::new())).await {
+        match timeout(RETRY_TIMEOUT, self.attempt(server, None, &PROBE_USER, &Pulse::new())).await {
             Ok(Err(fault)) if fault.kind == Failure::Unavailable => server.avoid(fault),
             // A server that rejects the password is back too, and must not be retried from here.
             Ok(_) => server.restore(),

@@ -1,13 +1,13 @@
 //! Binding, in such a way that a wrong password is tried once: directories lock an account after a few tries.
 
-use std::{sync::Mutex, time::Duration};
+use std::time::Duration;
 
 use groupd_core::{provider::Failure, watch::SecretFile};
 use ldap3::{Ldap, LdapResult};
+use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use super::lock;
 use crate::fault::{Fault, USE_TLS, code, describe};
 
 /// How long a rejected password is left untried. The core's first retry comes later than this.
@@ -35,16 +35,23 @@ impl Login {
         Self { name, password, rejection: Mutex::new(None) }
     }
 
+    /// The password's version. Every lookup asks, so the file is looked at only while its password is a rejected one.
+    pub(crate) fn version(&self) -> u64 {
+        let loaded = self.password.loaded_version();
+        let is_rejected = self.rejection.lock().as_ref().is_some_and(|last| last.version == loaded);
+        if is_rejected { self.password.version() } else { loaded }
+    }
+
     /// Why the password now in the file must not be tried.
     pub(crate) fn rejection(&self) -> Option<Fault> {
         let version = self.password.version();
-        let rejection = lock(&self.rejection);
+        let rejection = self.rejection.lock();
         let standing = rejection.as_ref().filter(|last| last.version == version && last.at.elapsed() < REST);
         standing.map(|last| last.fault.clone())
     }
 
     pub(super) fn was_rejected_since(&self, time: Instant) -> bool {
-        lock(&self.rejection).as_ref().is_some_and(|last| last.at > time)
+        self.rejection.lock().as_ref().is_some_and(|last| last.at > time)
     }
 
     /// Of a burst of binds the first goes alone. The others follow together if it succeeds, or not at all.
@@ -67,7 +74,7 @@ impl Login {
         }
         let fault = self.explain(&result);
         if fault.kind == Failure::Credentials {
-            *lock(&self.rejection) = Some(Rejection { version, at: Instant::now(), fault: fault.clone() });
+            *self.rejection.lock() = Some(Rejection { version, at: Instant::now(), fault: fault.clone() });
         }
         Err(fault)
     }

@@ -3,14 +3,14 @@
 //! A lookup has a connection to itself, and gives it back only after a complete reply. The core bounds the number
 //! of lookups, and with it the pool.
 
-use std::{panic::AssertUnwindSafe, sync::Mutex, time::Duration};
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use tokio::{net::TcpStream, time::Instant};
 
 use super::{
     endpoint::{Connection, Endpoint},
-    lock,
     login::{Login, Turnstile},
     tls::Trust,
 };
@@ -55,42 +55,42 @@ impl Server {
 
     /// The most recently used connection that is still fit for use.
     pub(super) fn take(&self, access: &Access) -> Option<Connection> {
-        let mut idle = lock(&self.idle);
+        let mut idle = self.idle.lock();
         std::iter::from_fn(|| idle.pop()).find_map(|mut kept| is_fit(&mut kept, access).then_some(kept.0))
     }
 
     pub(super) fn keep(&self, connection: Connection) {
-        lock(&self.idle).push((connection, Instant::now()));
+        self.idle.lock().push((connection, Instant::now()));
     }
 
     /// Closes the connections that are past their time.
     pub(super) fn prune(&self, access: &Access) {
-        lock(&self.idle).retain_mut(|kept| is_fit(kept, access));
+        self.idle.lock().retain_mut(|kept| is_fit(kept, access));
     }
 
     /// Closes the idle connections from before `time`: what befell one of them has probably befallen all.
     pub(super) fn close_older_than(&self, time: Instant) {
-        lock(&self.idle).retain(|(connection, _)| connection.opened >= time);
+        self.idle.lock().retain(|(connection, _)| connection.opened >= time);
     }
 
     pub(crate) fn trouble(&self) -> Option<Fault> {
-        lock(&self.trouble).clone()
+        self.trouble.lock().clone()
     }
 
     pub(crate) fn is_avoided(&self) -> bool {
-        lock(&self.trouble).is_some()
+        self.trouble.lock().is_some()
     }
 
     pub(super) fn avoid(&self, fault: Fault) {
-        lock(&self.idle).clear();
+        self.idle.lock().clear();
         let cause = fault.to_string();
-        if lock(&self.trouble).replace(fault).is_none() {
+        if self.trouble.lock().replace(fault).is_none() {
             tracing::warn!(url = %self.endpoint, cause, "directory server failed");
         }
     }
 
     pub(super) fn restore(&self) {
-        if lock(&self.trouble).take().is_some() {
+        if self.trouble.lock().take().is_some() {
             tracing::info!(url = %self.endpoint, "directory server is back");
         }
     }

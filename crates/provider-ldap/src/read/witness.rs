@@ -1,12 +1,11 @@
 //! Proof that an empty result means what it says: other entries of the kind can be seen.
 
-use std::sync::Mutex;
+use parking_lot::Mutex;
 
 use super::Reader;
 use crate::{
     entry::{Entry, parse_dn},
     fault::Fault,
-    net::lock,
     session::{Base, Session},
     settings::Membership,
     syntax::dn::Dn,
@@ -36,7 +35,7 @@ impl Witness {
         attribute: &str,
         counts: impl Fn(&mut Entry) -> bool,
     ) -> Result<bool, Fault> {
-        let last = lock(&self.last).clone();
+        let last = self.last.lock().clone();
         if let Some(dn) = last
             && session.one(&dn, &self.filter, &[attribute]).await?.as_mut().is_some_and(&counts)
         {
@@ -44,7 +43,7 @@ impl Witness {
         }
         let entries = session.some(CANDIDATES, base, &self.filter, &[attribute]).await?;
         let seen = entries.into_iter().find_map(|mut entry| counts(&mut entry).then_some(entry.dn));
-        lock(&self.last).clone_from(&seen);
+        self.last.lock().clone_from(&seen);
         Ok(seen.is_some())
     }
 

@@ -1,5 +1,7 @@
 //! Distinguished names (RFC 4514), compared as directories compare them.
 
+use std::borrow::Cow;
+
 /// A DN that has been parsed.
 #[derive(Debug, Clone)]
 pub(crate) struct Dn {
@@ -13,30 +15,31 @@ impl Dn {
     /// Parses `text`, allowing spaces around its separators. The error says what is wrong with it.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         let (mut key, mut own) = (String::with_capacity(text.len()), Vec::new());
-        let (mut rest, mut value, mut component) = (text, Vec::new(), 0);
+        let (mut rest, mut component, mut has_parts) = (text, 0, false);
         loop {
-            let (attribute, after) = rest.split_once('=').ok_or("a part of it has no `=`")?;
-            let attribute = attribute.trim_matches(' ');
+            let equals = rest.bytes().position(|byte| byte == b'=').ok_or("a part of it has no `=`")?;
+            let attribute = rest[..equals].trim_matches(' ');
             if !is_attribute(attribute) {
                 return Err("what stands before an `=` is not an attribute name");
             }
-            rest = unescape(after.trim_start_matches(' '), &mut value)?;
-            let value = str::from_utf8(&value).map_err(|_| "its escapes are not UTF-8")?;
-            push_folded(&mut key, attribute);
+            let (value, after) = unescape(rest[equals + 1..].trim_start_matches(' '))?;
+            push_lower(&mut key, attribute);
             key.push('=');
-            push_folded(&mut key, value);
+            push_folded(&mut key, &value);
             if component == 0 {
-                own.push((attribute.to_owned(), value.to_owned()));
+                own.push((attribute.to_owned(), value.into_owned()));
             }
-            if let Some(more) = rest.strip_prefix('+') {
+            if let Some(more) = after.strip_prefix('+') {
                 key.push('+');
-                rest = more;
+                (rest, has_parts) = (more, true);
                 continue;
             }
-            sort_parts(&mut key, component);
-            let Some(more) = rest.strip_prefix(',') else { return Ok(Self { text: text.into(), key, own }) };
+            if has_parts {
+                sort_parts(&mut key, component);
+            }
+            let Some(more) = after.strip_prefix(',') else { return Ok(Self { text: text.into(), key, own }) };
             key.push(',');
-            (rest, component) = (more, key.len());
+            (rest, component, has_parts) = (more, key.len(), false);
         }
     }
 
@@ -81,13 +84,16 @@ pub(crate) fn is_attribute(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
 }
 
-/// Puts the value that starts `text` into `value`, and returns the rest from its separator on.
-fn unescape<'a>(text: &'a str, value: &mut Vec<u8>) -> Result<&'a str, &'static str> {
+/// The value that starts `text`, and the rest from its separator on.
+fn unescape(text: &str) -> Result<(Cow<'_, str>, &str), &'static str> {
     if text.starts_with(['#', '"']) {
         return Err("a value starts with a `#` or a quote that is not escaped");
     }
-    value.clear();
-    let (bytes, mut at, mut meant) = (text.as_bytes(), 0, 0);
+    let (plain, rest) = text.split_at(text.bytes().position(is_special).unwrap_or(text.len()));
+    if !rest.starts_with('\\') {
+        return Ok((plain.trim_end_matches(' ').into(), rest));
+    }
+    let (bytes, mut value, mut at, mut meant) = (text.as_bytes(), Vec::new(), 0, 0);
     while let Some(&byte) = bytes.get(at).filter(|byte| !matches!(byte, b',' | b'+')) {
         let (unescaped, length) = if byte == b'\\' { escape(&bytes[at + 1..])? } else { (byte, 1) };
         value.push(unescaped);
@@ -97,7 +103,11 @@ fn unescape<'a>(text: &'a str, value: &mut Vec<u8>) -> Result<&'a str, &'static 
         }
     }
     value.truncate(meant);
-    Ok(&text[at..])
+    Ok((String::from_utf8(value).map_err(|_| "its escapes are not UTF-8")?.into(), &text[at..]))
+}
+
+fn is_special(byte: u8) -> bool {
+    matches!(byte, b',' | b'+' | b'\\')
 }
 
 /// The byte that a backslash before `after` stands for, and the length of the whole escape.
@@ -112,10 +122,8 @@ fn escape(after: &[u8]) -> Result<(u8, usize), &'static str> {
 
 /// Appends `text` in lower case, in such a way that every `,` and `+` in a key is a separator.
 fn push_folded(key: &mut String, text: &str) {
-    if text.bytes().all(|byte| byte.is_ascii() && !matches!(byte, b',' | b'+' | b'\\')) {
-        let start = key.len();
-        key.push_str(text);
-        return key[start..].make_ascii_lowercase();
+    if text.bytes().all(|byte| byte.is_ascii() && !is_special(byte)) {
+        return push_lower(key, text);
     }
     for character in text.chars() {
         match character {
@@ -127,12 +135,16 @@ fn push_folded(key: &mut String, text: &str) {
     }
 }
 
+fn push_lower(key: &mut String, ascii: &str) {
+    let start = key.len();
+    key.push_str(ascii);
+    key[start..].make_ascii_lowercase();
+}
+
 /// Sorts the parts of the component that starts at `start`, since `a=1+b=2` is `b=2+a=1`.
 fn sort_parts(key: &mut String, start: usize) {
-    if key[start..].contains('+') {
-        let component = key.split_off(start);
-        let mut parts: Vec<&str> = component.split('+').collect();
-        parts.sort_unstable();
-        key.push_str(&parts.join("+"));
-    }
+    let component = key.split_off(start);
+    let mut parts: Vec<&str> = component.split('+').collect();
+    parts.sort_unstable();
+    key.push_str(&parts.join("+"));
 }

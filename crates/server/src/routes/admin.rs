@@ -56,7 +56,7 @@ pub(super) async fn invalidate_all(State(shared): App, request: Request) -> Resu
     params(("user" = String, Path, description = "The username, percent-encoded")),
     responses((status = 200, description = "The user is no longer cached", body = Invalidated)))]
 pub(super) async fn invalidate_user(State(shared): App, request: Request) -> Result<Response, Problem> {
-    let user = user_in_path(&mut administrator(&shared, request)?).await?;
+    let user = user_in_path(&administrator(&shared, request)?)?;
     invalidate(shared, Some(user)).await
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::{
     extract::{Query, Request as HttpRequest, State},
-    http::Uri,
+    http::{Uri, request::Parts},
     response::Response,
 };
 use futures_util::{StreamExt, stream};
@@ -14,7 +14,13 @@ use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use super::{App, split, user_in_path};
-use crate::{Live, access::Role, body, problem::Problem, server::Shared};
+use crate::{
+    Live,
+    access::{Caller, Role},
+    body,
+    problem::Problem,
+    server::Shared,
+};
 
 const MAX_BATCH: usize = 1000;
 /// How many items of one batch are under way at once.
@@ -132,13 +138,11 @@ async fn answer(
 #[utoipa::path(get, path = "/v1/users/{user}/groups", tag = "lookup", security(("bearer" = []), ()),
     params(("user" = String, Path, description = "The username, percent-encoded"), Options),
     responses((status = 200, description = "The user's groups", body = Answer)))]
-pub(super) async fn groups(State(shared): App, request: HttpRequest) -> Result<Response, Problem> {
-    let (caller, mut parts, _) = split(request);
+pub(super) async fn groups(shared: &Shared, caller: Caller, parts: &Parts) -> Result<Response, Problem> {
     let live = shared.live.load();
     let role = live.api.admit(caller, &parts.headers)?;
-    let request = Request::for_user(user_in_path(&mut parts).await?);
-    let answer =
-        answer((&shared, &live, role), &request, &Options::of(&parts.uri)?, Priority::Lookup).await?;
+    let request = Request::for_user(user_in_path(parts)?);
+    let answer = answer((shared, &live, role), &request, &Options::of(&parts.uri)?, Priority::Lookup).await?;
     Ok(body::json(body::to_json(&answer)))
 }
 

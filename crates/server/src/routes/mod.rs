@@ -9,20 +9,28 @@ use std::{fmt::Display, sync::Arc};
 
 use axum::{
     Router,
-    extract::{FromRequestParts, Path, Request},
-    http::{StatusCode, request::Parts},
+    extract::{Request, State},
+    http::{Method, StatusCode, request::Parts},
+    response::{IntoResponse, Response},
     routing::{delete, get, post},
 };
 use groupd_core::UserName;
+use hyper::body::Incoming;
+use percent_encoding::percent_decode;
+use tower_service::Service;
 
 use crate::{access::Caller, listener::Side, problem::Problem, server::Shared};
 
-type App = axum::extract::State<Arc<Shared>>;
+type App = State<Arc<Shared>>;
 
 pub(crate) fn router(side: Side, shared: Arc<Shared>) -> Router {
+    let groups = async |State(shared): App, request: Request| {
+        let (caller, parts, _) = split(request);
+        lookup::groups(&shared, caller, &parts).await
+    };
     let routes = match side {
         Side::Api => Router::new()
-            .route("/v1/users/{user}/groups", get(lookup::groups))
+            .route("/v1/users/{user}/groups", get(groups))
             .route("/v1/resolve", post(lookup::resolve))
             .route("/v1/resolve/batch", post(lookup::batch))
             .route("/v1/status", get(admin::status))
@@ -50,6 +58,21 @@ pub(crate) fn router(side: Side, shared: Arc<Shared>) -> Router {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", wrong_method)
         })
         .with_state(shared)
+}
+
+/// Hands `request` to its route. A plain lookup goes there directly, since the router costs as much as the lookup.
+pub(crate) async fn respond(
+    (side, shared, router): (Side, &Shared, &Router),
+    caller: Caller,
+    mut request: Request<Incoming>,
+) -> Response {
+    let user = request.uri().path().strip_prefix("/v1/users/").and_then(|rest| rest.strip_suffix("/groups"));
+    if side == Side::Api && request.method() == Method::GET && user.is_some_and(|user| !user.contains('/')) {
+        return lookup::groups(shared, caller, &request.into_parts().0).await.into_response();
+    }
+    request.extensions_mut().insert(caller);
+    let Ok(response) = Box::pin(router.clone().call(request)).await;
+    response
 }
 
 /// The routes as metrics name them.
@@ -101,9 +124,12 @@ fn split(request: Request) -> (Caller, Parts, axum::body::Body) {
     (parts.extensions.get().copied().unwrap_or_default(), parts, body)
 }
 
-async fn user_in_path(parts: &mut Parts) -> Result<UserName, Problem> {
+/// The user whom the path names after `/users/`.
+fn user_in_path(parts: &Parts) -> Result<UserName, Problem> {
     let refuse = |reason: &dyn Display| Problem::bad_request(format!("user: {reason}"));
-    let user: Result<Path<String>, _> = Path::from_request_parts(parts, &()).await;
+    let mut steps =
+        parts.uri.path().as_bytes().split(|byte| *byte == b'/').skip_while(|step| step != b"users");
+    let user = percent_decode(steps.nth(1).unwrap_or_default()).decode_utf8();
     let user = user.map_err(|_| refuse(&"it is not UTF-8; percent-encode the name's UTF-8 bytes"))?;
     UserName::new(&user).map_err(|error| refuse(&error))
 }
