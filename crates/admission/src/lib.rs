@@ -22,6 +22,9 @@ mod trust;
 pub use policy::Policy;
 pub use settings::Settings;
 
+/// The target of the event that each review logs.
+pub const AUDIT_TARGET: &str = "groupd::audit";
+
 /// Which of the two webhooks was called.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint {

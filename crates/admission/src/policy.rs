@@ -4,7 +4,7 @@ use groupd_core::{Answer, Priority, Resolver, setup::Setup};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
-    Endpoint, Malformed, Reviewed, Settings,
+    AUDIT_TARGET, Endpoint, Malformed, Reviewed, Settings,
     check::check,
     decision::{Decision, Denial, Step, Unresolved, decide},
     environment,
@@ -96,7 +96,7 @@ impl Policy {
 
 fn audit(endpoint: Endpoint, request: &Request<'_>, decision: &Decision, reviewed: &Reviewed) {
     tracing::info!(
-        target: "groupd::audit",
+        target: AUDIT_TARGET,
         uid = &*request.uid,
         endpoint = endpoint.as_str(),
         operation = request.operation.as_str(),

@@ -1,18 +1,49 @@
 //! Lists of groups, and the compact form in which many users' lists are kept.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    hash::BuildHasher,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
-use foldhash::{HashMap, HashSet, fast::RandomState};
+use foldhash::{
+    HashMap,
+    fast::{FixedState, RandomState},
+};
 use indexmap::IndexSet;
 use serde::{Serialize, Serializer};
 use triomphe::ThinArc;
 
 use crate::GroupName;
 
-type Names = Arc<boxcar::Vec<GroupName>>;
+/// A table of names. It only grows, so a place in it keeps its meaning.
+pub(crate) struct Table {
+    /// Higher than that of every table made before.
+    number: u64,
+    names: boxcar::Vec<GroupName>,
+}
 
-/// Positions in a table of names: four bytes for each membership, behind one pointer.
-pub(crate) type Packed = ThinArc<Names, u32>;
+impl Default for Table {
+    fn default() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(1);
+        Self { number: MADE.fetch_add(1, Ordering::Relaxed), names: boxcar::Vec::new() }
+    }
+}
+
+/// Places in a table of names: four bytes for each membership, behind one pointer.
+pub(crate) type Packed = ThinArc<Arc<Table>, u32>;
+
+/// Where the names of a list stand.
+pub(crate) struct Places<'a> {
+    /// The table's number.
+    pub(crate) table: u64,
+    /// How many names the table holds.
+    pub(crate) count: usize,
+    pub(crate) list: &'a [u32],
+}
 
 /// An ordered list of groups in which none occurs twice. Collecting into it keeps first occurrences.
 #[derive(Clone)]
@@ -27,10 +58,21 @@ enum Repr {
 impl Groups {
     /// The groups in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &GroupName> {
-        (0..self.len()).map(|position| match &self.0 {
+        (0..self.len()).map(|position| self.at(position))
+    }
+
+    pub(crate) fn at(&self, position: usize) -> &GroupName {
+        match &self.0 {
             Repr::Plain(names) => &names[position],
-            Repr::Packed(packed) => &packed.header.header[packed.slice[position] as usize],
-        })
+            Repr::Packed(packed) => &packed.header.header.names[packed.slice[position] as usize],
+        }
+    }
+
+    /// `None` for a list that holds its own names.
+    pub(crate) fn places(&self) -> Option<Places<'_>> {
+        let Repr::Packed(packed) = &self.0 else { return None };
+        let Table { number, names } = &*packed.header.header;
+        Some(Places { table: *number, count: names.count(), list: &packed.slice })
     }
 
     /// How many groups there are.
@@ -61,12 +103,22 @@ impl FromIterator<GroupName> for Groups {
     fn from_iter<I: IntoIterator<Item = GroupName>>(names: I) -> Self {
         // Most lists repeat nothing, and are taken as they are.
         let names: Vec<GroupName> = names.into_iter().collect();
-        if names.iter().map(GroupName::as_str).collect::<HashSet<_>>().len() == names.len() {
+        if is_short_and_unique(&names) {
             return Self(Repr::Plain(names));
         }
         let unique: IndexSet<GroupName, RandomState> = names.into_iter().collect();
         Self(Repr::Plain(unique.into_iter().collect()))
     }
+}
+
+/// Comparing a few short hashes with each other takes less time than filling a set.
+fn is_short_and_unique(names: &[GroupName]) -> bool {
+    let (hasher, mut hashes) = (FixedState::default(), [0; 64]);
+    names.len() <= hashes.len()
+        && names.iter().enumerate().all(|(position, name)| {
+            hashes[position] = hasher.hash_one(name) as u32;
+            !hashes[..position].contains(&hashes[position])
+        })
 }
 
 impl PartialEq for Groups {
@@ -85,7 +137,9 @@ impl fmt::Debug for Groups {
 
 impl Serialize for Groups {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.iter())
+        // Fetched in a loop of their own, the names come from memory side by side and not one after the other.
+        let names: Vec<&str> = self.iter().map(GroupName::as_str).collect();
+        names.serialize(serializer)
     }
 }
 
@@ -96,7 +150,7 @@ pub struct GroupId(u32);
 /// Stores each group name once for all the lists made from it. The lists outlive it and are cheap to clone.
 #[derive(Default)]
 pub struct Interner {
-    names: Names,
+    table: Arc<Table>,
     ids: HashMap<GroupName, GroupId>,
 }
 
@@ -107,14 +161,14 @@ impl Interner {
             return *id;
         }
         // Memory runs out long before four billion names.
-        let id = GroupId(self.names.push(name.clone()) as u32);
+        let id = GroupId(self.table.names.push(name.clone()) as u32);
         self.ids.insert(name.clone(), id);
         id
     }
 
     /// The name that `id` stands for.
     pub fn name(&self, id: GroupId) -> &GroupName {
-        &self.names[id.0 as usize]
+        &self.table.names[id.0 as usize]
     }
 
     /// How many names are stored.
@@ -125,12 +179,12 @@ impl Interner {
     /// The list of these groups, first occurrences kept.
     pub fn list(&self, ids: impl IntoIterator<Item = GroupId>) -> Groups {
         let unique: IndexSet<GroupId, RandomState> = ids.into_iter().collect();
-        Groups::from_packed(ThinArc::from_header_and_iter(self.names.clone(), unique.iter().map(|id| id.0)))
+        Groups::from_packed(ThinArc::from_header_and_iter(self.table.clone(), unique.iter().map(|id| id.0)))
     }
 
     /// The list of these `names`, none of which occurs twice.
     pub(crate) fn pack<'a>(&mut self, names: impl ExactSizeIterator<Item = &'a GroupName>) -> Packed {
-        ThinArc::from_header_and_iter(self.names.clone(), names.map(|name| self.id(name).0))
+        ThinArc::from_header_and_iter(self.table.clone(), names.map(|name| self.id(name).0))
     }
 }
 

@@ -1,9 +1,17 @@
 //! The daemon's log, on standard error.
 
-use std::io::{IsTerminal, stderr};
+use std::io::{self, IsTerminal, Write, stderr};
 
 use anyhow::Context;
-use tracing_subscriber::{filter::Targets, fmt, layer::SubscriberExt, registry};
+use groupd_admission::AUDIT_TARGET;
+use parking_lot::Mutex;
+use tracing::Metadata;
+use tracing_subscriber::{
+    filter::Targets,
+    fmt::{self, MakeWriter},
+    layer::SubscriberExt,
+    registry,
+};
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -31,8 +39,7 @@ pub(crate) fn start(args: &Args) -> anyhow::Result<()> {
     let filter = args.log.parse::<Targets>().ok().filter(|_| args.log.split(',').all(is_directive));
     let filtered =
         registry().with(filter.with_context(|| format!("--log: {:?} is not a filter; {hint}", args.log))?);
-    // A log that cannot be written must not stop the daemon.
-    let lines = fmt::layer().with_writer(stderr).log_internal_errors(false);
+    let lines = fmt::layer().with_writer(Stderr { waits: false }).log_internal_errors(false);
     match args.log_format {
         Format::Text => {
             let colour = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
@@ -43,4 +50,48 @@ pub(crate) fn start(args: &Args) -> anyhow::Result<()> {
         }
     }?;
     Ok(())
+}
+
+/// Lines on their way to standard error.
+static WAITING: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+/// Standard error, where audit lines wait for a [`flush`], so that those of many reviews take one write.
+struct Stderr {
+    waits: bool,
+}
+
+impl MakeWriter<'_> for Stderr {
+    type Writer = Self;
+
+    fn make_writer(&self) -> Self {
+        Self { waits: false }
+    }
+
+    fn make_writer_for(&self, event: &Metadata<'_>) -> Self {
+        Self { waits: event.target() == AUDIT_TARGET }
+    }
+}
+
+impl Write for Stderr {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        WAITING.lock().extend_from_slice(line);
+        if !self.waits {
+            flush();
+        }
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        flush();
+        Ok(())
+    }
+}
+
+/// Returns once every line that was logged before the call has been written.
+pub(crate) fn flush() {
+    let mut waiting = WAITING.lock();
+    // A log that cannot be written must not stop the daemon.
+    let _ = stderr().write_all(&waiting);
+    waiting.clear();
+    waiting.shrink_to(64 * 1024);
 }

@@ -3,7 +3,7 @@
 use std::{ops::Deref, time::Duration};
 
 use axum::{
-    body::{Body, HttpBody},
+    body::{Body, Bytes, HttpBody},
     http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
     response::Response,
 };
@@ -26,7 +26,7 @@ pub(crate) struct Bodies {
 
 /// A body, which holds its share of the listener's memory until it is dropped.
 pub(crate) struct Received<'a> {
-    bytes: Vec<u8>,
+    bytes: Bytes,
     _memory: Vec<SemaphorePermit<'a>>,
 }
 
@@ -58,7 +58,7 @@ impl Bodies {
         if announced > self.limit as u64 {
             return Err(too_large());
         }
-        let (mut bytes, mut memory) = (Vec::with_capacity(SMALL.min(announced as usize)), Vec::new());
+        let (mut bytes, mut memory) = (Vec::new(), Vec::new());
         while !body.is_end_stream()
             && let Some(frame) = body.frame().await
         {
@@ -73,9 +73,14 @@ impl Bodies {
                 let busy = |_| Problem::overloaded("too many large requests are under way; retry");
                 memory.push(self.memory.try_acquire_many(SMALL as u32).map_err(busy)?);
             }
+            // Most bodies come in one piece, which needs no copy.
+            if bytes.is_empty() && body.is_end_stream() {
+                return Ok(Received { bytes: chunk, _memory: memory });
+            }
+            bytes.reserve(SMALL.min(announced as usize).saturating_sub(bytes.len()));
             bytes.extend_from_slice(&chunk);
         }
-        Ok(Received { bytes, _memory: memory })
+        Ok(Received { bytes: bytes.into(), _memory: memory })
     }
 }
 

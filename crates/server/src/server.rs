@@ -50,6 +50,9 @@ pub trait Host: Send + Sync + 'static {
 
     /// Makes an invalidation outlast a restart. It may block.
     fn invalidated(&self) -> Result<(), String>;
+
+    /// Writes the audit lines that the log holds back, if it holds any back. It is called before a review's reply.
+    fn flush_log(&self) {}
 }
 
 pub(crate) struct Shared {

@@ -25,7 +25,7 @@ use groupd_tests::{
     slapd::{BASE_DN, BIND_DN, PASSWORD, Population},
     tool,
 };
-use ldap3::{Ldap, LdapConnAsync, LdapConnSettings, Scope, SearchEntry, StdStream};
+use ldap3::{Ldap, LdapConnAsync, LdapConnSettings, Scope, SearchEntry, SearchOptions, StdStream};
 use rustls::{
     ClientConfig, RootCertStore, ServerConfig,
     client::Resumption,
@@ -169,7 +169,10 @@ async fn search(State(directory): State<Arc<Directory>>, Path(user): Path<String
         None => directory.connect().await,
     };
     let filter = format!("(uid={})", ldap3::ldap_escape(user));
-    let found = ldap.search(BASE_DN, Scope::Subtree, &filter, ["memberOf"]).await.unwrap();
+    // The search that groupd sends, so that slapd has the same work for both.
+    let wanted = ["memberOf", "nsAccountLock", "pwdAccountLockedTime", "uid"];
+    ldap.with_search_options(SearchOptions::new().sizelimit(2));
+    let found = ldap.search(BASE_DN, Scope::Subtree, &filter, wanted).await.unwrap();
     if let Some(kept) = &directory.kept {
         kept.lock().unwrap().push(ldap);
     }

@@ -67,7 +67,7 @@ async fn main() -> ExitCode {
     bench::prepare("speed");
 
     let tiny = Population { users: 100, groups: 100, each: 20 };
-    let (people, rounds, seconds) = if quick { (tiny, 1, 1) } else { (Population::LARGE, 5, 2) };
+    let (people, rounds, seconds) = if quick { (tiny, 1, 1) } else { (Population::LARGE, 15, 1) };
     let (plan, mut rows) = (Plan { people, rounds, seconds, slapd: OnceCell::new() }, Vec::new());
     for section in SECTIONS.into_iter().filter(|section| sections.is_empty() || sections.contains(section)) {
         eprintln!("{section}");

@@ -12,8 +12,17 @@ pub struct Sample {
     pub count: f64,
     /// The same, per second.
     pub rate: f64,
-    /// The 50th and the 99th percentile.
-    pub latency_ms: Option<[f64; 2]>,
+    /// `None` for work in this process.
+    pub served: Option<Served>,
+}
+
+/// How a server fared under wrk.
+#[derive(Clone, Copy)]
+pub struct Served {
+    pub p50_ms: f64,
+    pub p99_ms: f64,
+    /// Its CPU time as a share of the round. Well below one, something else was the limit.
+    pub busy: f64,
 }
 
 #[derive(Default)]
@@ -24,6 +33,7 @@ pub struct Row {
     pub result: String,
     pub met: bool,
     pub latency: String,
+    pub busy: String,
 }
 
 impl Row {
@@ -33,16 +43,24 @@ impl Row {
         let (low, high) = (ratios().fold(f64::MAX, f64::min), ratios().fold(0.0, f64::max));
         let rate = |samples: &[Sample]| thousands(median(samples.iter().map(|sample| sample.rate)) as usize);
         let ratio = median(ratios());
+        let both = |show: fn(&[Served]) -> String| {
+            let sides = [ours, theirs].into_iter().filter_map(|samples| {
+                Some(show(&samples.iter().map(|sample| sample.served).collect::<Option<Vec<_>>>()?))
+            });
+            sides.collect::<Vec<_>>().join(" and ")
+        };
         Self {
             work: work.into(),
             beside: beside.into(),
             target: format!("≥ {at_least}×"),
             result: format!("**{ratio:.2}×** ({low:.2}–{high:.2}): {} and {} /s", rate(ours), rate(theirs)),
             met: ratio >= at_least,
-            latency: latency(ours)
-                .zip(latency(theirs))
-                .map(|(a, b)| format!("{a} and {b}"))
-                .unwrap_or_default(),
+            latency: both(|served| {
+                let [p50, p99] =
+                    [typical(served, |round| round.p50_ms), typical(served, |round| round.p99_ms)];
+                format!("{p50:.2} / {p99:.2}")
+            }),
+            busy: both(|served| format!("{:.0}", 100.0 * typical(served, |round| round.busy))),
         }
     }
 
@@ -71,16 +89,15 @@ impl Row {
     }
 }
 
-fn latency(samples: &[Sample]) -> Option<String> {
-    let rounds: Vec<[f64; 2]> = samples.iter().map(|sample| sample.latency_ms).collect::<Option<_>>()?;
-    let [p50, p99] = [0, 1].map(|index| median(rounds.iter().map(|round| round[index])));
-    Some(format!("{p50:.2} / {p99:.2}"))
+fn typical(rounds: &[Served], figure: fn(&Served) -> f64) -> f64 {
+    median(rounds.iter().map(figure))
 }
 
 pub fn print(plan: &Plan, rows: &[Row]) {
-    println!("| Work | Beside | Target | Result | Verdict | p50 / p99 in ms |\n|---|---|---|---|---|---|");
-    for Row { work, beside, target, result, met, latency } in rows {
-        println!("| {work} | {beside} | {target} | {result} | {} | {latency} |", verdict(*met));
+    println!("| Work | Beside | Target | Result | Verdict | p50 / p99 in ms | Server's core busy in % |");
+    println!("|---|---|---|---|---|---|---|");
+    for Row { work, beside, target, result, met, latency, busy } in rows {
+        println!("| {work} | {beside} | {target} | {result} | {} | {latency} | {busy} |", verdict(*met));
     }
     let processors = fs::read_to_string("/proc/cpuinfo").unwrap();
     let model = processors.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
@@ -89,7 +106,7 @@ pub fn print(plan: &Plan, rows: &[Row]) {
         "\n{} users, each in {} of {} groups; {} cores of {}. A ratio is the median of {rounds} interleaved \
          rounds of {seconds} s, with the lowest and the highest in brackets. Rates are users per second of the \
          server's CPU time, unless the row says by wall clock. Of two figures, the first belongs to the work and \
-         the second to what is beside it. Latency is that of a saturated server with 32 connections (4 for \
+         the second to what is beside it. Latency is that under full load from 32 connections (4 for \
          batches, 8 for uncached lookups).",
         thousands(people.users),
         people.each,

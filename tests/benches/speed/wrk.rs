@@ -5,7 +5,11 @@ use std::{array, fs, process::Command};
 use groupd_tests::{Ran, Server, tool, usage::cpu_time};
 use tempfile::NamedTempFile;
 
-use crate::{Plan, cores::Core, table::Sample};
+use crate::{
+    Plan,
+    cores::Core,
+    table::{Sample, Served},
+};
 
 /// In a request, this becomes a user chosen at random. It is as long as a name, so a body keeps its length.
 pub const ANY_USER: &str = "user#####";
@@ -73,7 +77,8 @@ function request() turn = turn % #all + 1; return all[turn] end"#
             Clock::Wall => micros / 1e6,
         };
         let count = requests * self.users_each as f64;
-        Sample { count, rate: count / seconds, latency_ms: Some([p50 / 1e3, p99 / 1e3]) }
+        let served = Served { p50_ms: p50 / 1e3, p99_ms: p99 / 1e3, busy: cpu.as_micros() as f64 / micros };
+        Sample { count, rate: count / seconds, served: Some(served) }
     }
 }
 

@@ -16,9 +16,9 @@ use foldhash::fast::RandomState;
 
 use super::store::{Entry, Key};
 
-const MAX_PLACES: u64 = 32_768;
-/// One place for this much of `max_memory`, so that the table adds little to it.
-const BYTES_PER_PLACE: u64 = 4096;
+const MAX_PAIRS: u64 = 16_384;
+/// One pair of places for this much of `max_memory`, so that the table adds little to it.
+const BYTES_PER_PAIR: u64 = 8192;
 /// A copy can outlive its eviction, so long lists are not copied.
 const MAX_GROUPS: usize = 128;
 /// One read in this many goes to moka all the same, which thus knows the entry to be in use.
@@ -30,8 +30,11 @@ struct Held {
     generation: u64,
 }
 
+type Place = ArcSwapOption<Held>;
+
 pub(super) struct Recent {
-    places: Box<[ArcSwapOption<Held>]>,
+    /// A user has the choice of two places, so that few find theirs taken.
+    pairs: Box<[[Place; 2]]>,
     hasher: RandomState,
     /// Copies from an earlier generation do not count.
     generation: AtomicU64,
@@ -39,12 +42,12 @@ pub(super) struct Recent {
 
 impl Recent {
     pub(super) fn new(max_bytes: u64) -> Self {
-        let places = (0..(max_bytes / BYTES_PER_PLACE).clamp(1, MAX_PLACES)).map(|_| ArcSwapOption::empty());
-        Self { places: places.collect(), hasher: RandomState::default(), generation: AtomicU64::new(0) }
+        let pairs = (0..(max_bytes / BYTES_PER_PAIR).clamp(1, MAX_PAIRS)).map(|_| Default::default());
+        Self { pairs: pairs.collect(), hasher: RandomState::default(), generation: AtomicU64::new(0) }
     }
 
-    fn place(&self, key: &Key) -> &ArcSwapOption<Held> {
-        &self.places[self.hasher.hash_one(key) as usize % self.places.len()]
+    fn places(&self, key: &Key) -> &[Place; 2] {
+        &self.pairs[self.hasher.hash_one(key) as usize % self.pairs.len()]
     }
 
     /// The copy for `key` if it is `fresh`, or else what `owner` has.
@@ -56,16 +59,23 @@ impl Recent {
     ) -> Option<Entry> {
         // Read before the owner is asked: if an invalidation falls in between, the copy made below is void.
         let generation = self.generation.load(SeqCst);
-        let (place, chance) = (self.place(key), fastrand::u8(..SAMPLE));
-        let held = place.load();
-        match held.as_ref().filter(|held| held.generation == generation) {
-            Some(held) if held.key == *key && chance > 0 && fresh(&held.entry) => {
-                return Some(held.entry.clone());
+        let (places, is_sampled) = (self.places(key), fastrand::u8(..SAMPLE) == 0);
+        let mut free = None;
+        for place in places {
+            match place.load().as_ref().filter(|held| held.generation == generation) {
+                Some(held) if held.key != *key => {}
+                Some(held) if !is_sampled && fresh(&held.entry) => return Some(held.entry.clone()),
+                Some(_) => {
+                    free = Some(place);
+                    break;
+                }
+                None => free = free.or(Some(place)),
             }
-            // Users who share a place seldom take it from each other, since that costs more than a read.
-            Some(held) if held.key != *key && chance > 0 => return owner(),
-            _ => drop(held),
         }
+        // A place is seldom taken from another user, since that costs more than a read.
+        let Some(place) = free.or_else(|| is_sampled.then(|| &places[fastrand::usize(..2)])) else {
+            return owner();
+        };
         let entry = owner();
         let fits = |entry: &&Entry| {
             fresh(entry) && entry.groups.as_ref().is_none_or(|packed| packed.slice.len() <= MAX_GROUPS)
@@ -82,11 +92,12 @@ impl Recent {
         entry
     }
 
-    /// Drops the copy for `key`. Call it after the owner's answer has changed.
+    /// Drops any copy for `key`. Call it after the owner's answer has changed.
     pub(super) fn outdate(&self, key: &Key) {
-        let place = self.place(key);
-        if place.load().as_ref().is_some_and(|held| held.key == *key) {
-            place.store(None);
+        for place in self.places(key) {
+            if place.load().as_ref().is_some_and(|held| held.key == *key) {
+                place.store(None);
+            }
         }
     }
 
@@ -97,7 +108,11 @@ impl Recent {
 
     /// Frees every copy, and with it what only a copy kept alive.
     pub(super) fn empty(&self) {
-        self.places.iter().filter(|place| place.load().is_some()).for_each(|place| place.store(None));
+        self.pairs
+            .iter()
+            .flatten()
+            .filter(|place| place.load().is_some())
+            .for_each(|place| place.store(None));
     }
 }
 

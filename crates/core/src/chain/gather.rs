@@ -2,7 +2,7 @@
 
 use super::{Chain, Link, Mode, ask::Reply, explain};
 use crate::{
-    Answer, Error, GroupName, Groups, NameError, OnError, Source, UserName, limits,
+    Answer, Error, GroupName, Groups, OnError, Source, UserName, limits,
     provider::ProviderError,
     source::too_many_groups,
     trace::{Outcome, ProviderTrace, Trace},
@@ -148,9 +148,6 @@ impl<'a> Gathering<'a> {
         if groups.len() > limits::GROUPS_PER_USER {
             return Err(too_many_groups(groups.len()));
         }
-        let illegal = |error: NameError| {
-            ProviderError::unusable(format!("the `groups` rules make an illegal name: {error}"))
-        };
         let Some(passage) = &link.passage else {
             let count = groups.len();
             match &self.groups {
@@ -160,12 +157,10 @@ impl<'a> Gathering<'a> {
             }
             return Ok(count);
         };
-        let passed = passage.apply(&groups).map_err(illegal)?;
-        let count = passed.len();
-        if !self.settled {
-            passed.append_to(self.groups.joined(count)).map_err(illegal)?;
-        }
-        Ok(count)
+        let joined = (!self.settled).then(|| self.groups.joined(groups.len()));
+        passage.apply(&groups, joined).map_err(|error| {
+            ProviderError::unusable(format!("the `groups` rules make an illegal name: {error}"))
+        })
     }
 
     pub(super) fn answer(self, user: UserName, trace: Option<&mut Trace>) -> Result<Answer, Error> {

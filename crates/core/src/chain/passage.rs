@@ -1,36 +1,39 @@
 //! The way of one provider's groups through its own rules and then the chain's.
+//!
+//! The same few names come by in every lookup, so for names that the provider keeps in a table, the results are
+//! remembered by place in that table. Groups that arrive with a request are in no table and leave nothing behind.
 
-use std::cell::RefCell;
+use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
-use thread_local::ThreadLocal;
+use arc_swap::ArcSwap;
 
-use crate::{GroupName, Groups, NameError, Source, rules::Rules, trace::GroupTrace};
+use crate::{GroupName, Groups, NameError, Source, groups::Places, rules::Rules, trace::GroupTrace};
 
-const REMEMBERED_NAMES: usize = 14_000;
-const REMEMBERED_BYTES: usize = 128;
+/// Boxed, to keep the remembered results small.
+type Ruled<T> = Result<Option<T>, Box<NameError>>;
 
 /// What becomes of a group that its provider's rules let through.
-#[derive(Clone)]
 struct Fate {
     /// Its name after those rules.
     own: GroupName,
     /// Its name after the chain's too.
-    last: Result<Option<GroupName>, Box<NameError>>,
+    last: Ruled<GroupName>,
 }
 
-/// Both sets of rules, and their results so far: the same few names come by in every lookup, and a table lookup
-/// costs far less than the patterns. Each thread has its own table, so there is no lock.
+/// The results so far for the names of one table.
+#[derive(Default)]
+struct Fates {
+    table: u64,
+    by_place: Box<[OnceLock<Ruled<Fate>>]>,
+}
+
 pub(super) struct Passage {
     provider: Rules,
     chain: Rules,
     /// Nobody wrote a directory's list, so it stays sorted under the names that its own rules give.
     sorts: bool,
-    fates: ThreadLocal<RefCell<HashMap<GroupName, Option<Fate>>>>,
+    fates: ArcSwap<Fates>,
 }
-
-/// The groups that a provider's own rules let through.
-pub(super) struct Passed(Vec<Fate>);
 
 impl Passage {
     /// `None` if neither has rules.
@@ -40,11 +43,11 @@ impl Passage {
             provider: provider.clone(),
             chain: chain.clone(),
             sorts: source.remote.is_some() && !provider.is_empty(),
-            fates: ThreadLocal::new(),
+            fates: ArcSwap::default(),
         })
     }
 
-    fn fate(&self, raw: &GroupName, mut trace: Option<&mut GroupTrace>) -> Result<Option<Fate>, NameError> {
+    fn fate(&self, raw: &GroupName, mut trace: Option<&mut GroupTrace>) -> Ruled<Fate> {
         let own = self.provider.group(raw, trace.as_deref_mut().map(|trace| &mut trace.provider_steps))?;
         Ok(own.map(|own| {
             let last = self.chain.group(&own, trace.map(|trace| &mut trace.chain_steps)).map_err(Box::new);
@@ -57,41 +60,60 @@ impl Passage {
         self.fate(raw, Some(trace)).ok()??.last.ok()?
     }
 
-    pub(super) fn apply(&self, groups: &Groups) -> Result<Passed, NameError> {
-        let mut fates = self.fates.get_or_default().borrow_mut();
-        let mut passed = Vec::with_capacity(groups.len());
-        for raw in groups.iter() {
-            if let Some(known) = fates.get(raw) {
-                passed.extend(known.clone());
-                continue;
+    /// Returns how many of `groups` pass the provider's rules, and appends their last names to `out`: all, or on
+    /// an error none.
+    pub(super) fn apply(
+        &self,
+        groups: &Groups,
+        out: Option<&mut Vec<GroupName>>,
+    ) -> Result<usize, NameError> {
+        if let Some(places) = groups.places() {
+            self.make_room(&places);
+            // A list may be older than the provider's newest table.
+            if let Fates { table, by_place } = &**self.fates.load()
+                && *table == places.table
+                && by_place.len() >= places.count
+            {
+                let remembered = places.list.iter().enumerate().map(|(position, place)| {
+                    by_place[*place as usize].get_or_init(|| self.fate(groups.at(position), None))
+                });
+                return self.gather(remembered, out);
             }
-            let fate = self.fate(raw, None)?;
-            if fates.len() >= REMEMBERED_NAMES {
-                fates.clear();
-            }
-            if raw.len() <= REMEMBERED_BYTES {
-                fates.insert(raw.clone(), fate.clone());
-            }
-            passed.extend(fate);
+        }
+        let fates: Vec<_> = groups.iter().map(|raw| self.fate(raw, None)).collect();
+        self.gather(fates.iter(), out)
+    }
+
+    /// Starts afresh for a newer table, or for one that has outgrown the results.
+    fn make_room(&self, places: &Places<'_>) {
+        let fates = self.fates.load();
+        if (fates.table, fates.by_place.len()) < (places.table, places.count) {
+            let by_place = (0..places.count + places.count / 2).map(|_| OnceLock::new()).collect();
+            self.fates.compare_and_swap(&fates, Arc::new(Fates { table: places.table, by_place }));
+        }
+    }
+
+    fn gather<'a>(
+        &self,
+        fates: impl ExactSizeIterator<Item = &'a Ruled<Fate>>,
+        out: Option<&mut Vec<GroupName>>,
+    ) -> Result<usize, NameError> {
+        let mut passed: Vec<&Fate> = Vec::with_capacity(fates.len());
+        for fate in fates {
+            passed.extend(fate.as_ref().map_err(|error| NameError::clone(error))?);
+        }
+        let Some(out) = out else { return Ok(passed.len()) };
+        if let Some(error) = passed.iter().find_map(|fate| fate.last.as_ref().err()) {
+            return Err(NameError::clone(error));
         }
         if self.sorts {
-            passed.sort_unstable_by(|one, other| one.own.cmp(&other.own));
+            passed.sort_unstable_by_key(|fate| fate.own.as_str());
         }
-        Ok(Passed(passed))
-    }
-}
-
-impl Passed {
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Appends their names after the chain's rules: all, or on an error none.
-    pub(super) fn append_to(self, names: &mut Vec<GroupName>) -> Result<(), NameError> {
-        if let Some(error) = self.0.iter().find_map(|fate| fate.last.as_ref().err()) {
-            return Err((**error).clone());
+        for fate in &passed {
+            if let Ok(Some(last)) = &fate.last {
+                out.push(last.clone());
+            }
         }
-        names.extend(self.0.into_iter().filter_map(|fate| fate.last.ok()?));
-        Ok(())
+        Ok(passed.len())
     }
 }

@@ -134,4 +134,8 @@ impl Host for State {
     fn invalidated(&self) -> Result<(), String> {
         self.snapshot.as_ref().map_or(Ok(()), |snapshot| snapshot.replace(|| self.current().providers))
     }
+
+    fn flush_log(&self) {
+        crate::logging::flush();
+    }
 }

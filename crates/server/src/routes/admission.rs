@@ -10,7 +10,7 @@ use groupd_admission::Endpoint;
 use tokio::time::Instant;
 
 use super::{App, split};
-use crate::{body, problem::Problem, server::Shared};
+use crate::{Host, body, problem::Problem, server::Shared};
 
 /// What Kubernetes gives a webhook by default, and at most.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -53,7 +53,20 @@ async fn review(
         shared.counts.decision(name, reviewed.decision, reviewed.rule);
         shared.counts.answer(reviewed.stale, reviewed.partial);
     }
+    drop(body);
+    // The other reviews that are ready get their turn first, so that one write takes all their audit lines.
+    let _flush = FlushOnDrop(&*shared.host);
+    tokio::task::yield_now().await;
     Ok(body::json(reviewed.body))
+}
+
+/// Has the audit line written before the reply, and also if the caller hangs up meanwhile.
+struct FlushOnDrop<'a>(&'a dyn Host);
+
+impl Drop for FlushOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.flush_log();
+    }
 }
 
 #[cfg(test)]
