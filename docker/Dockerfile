@@ -7,8 +7,7 @@ FROM ${BUILDER} AS build
 ARG CARGO_BUILD_JOBS=default
 WORKDIR /src
 COPY . .
-# Link-time optimisation keeps the image within 25 MB. The release profile leaves it out, as it slows every link.
-RUN CARGO_PROFILE_RELEASE_LTO=thin cargo build --release --locked --package groupd \
+RUN cargo build --release --locked --package groupd \
     && sh docker/assemble target/release/groupd /image \
     && rm -rf target
 

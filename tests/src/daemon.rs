@@ -9,6 +9,7 @@ use std::{
 };
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -22,6 +23,9 @@ pub fn binary() -> PathBuf {
     assert!(path.is_file(), "{} is missing; run `cargo build` first", path.display());
     path
 }
+
+/// The variable for the log's format. Unless a command sets it, a daemon logs JSON, which [`Daemon::events`] reads.
+pub const LOG_FORMAT: &str = "GROUPD_LOG_FORMAT";
 
 /// A scratch folder with a `groupd.toml` and the files that it names.
 #[derive(Clone)]
@@ -101,13 +105,20 @@ impl Site {
     /// Starts a `serve` command and waits until it is ready.
     pub async fn start(&self, command: &mut Command) -> Daemon {
         let log = self.path(format!("groupd-{}.log", fastrand::u32(..)));
-        let mut server = Server::spawn(command.env("GROUPD_LOG_FORMAT", "json"), &log);
+        if command.get_envs().all(|(name, _)| name != LOG_FORMAT) {
+            command.env(LOG_FORMAT, "json");
+        }
+        let mut server = Server::spawn(command, &log);
+        let is_ready = Regex::new(r#"(?m)^.*("message":"ready"|: ready ).*\n"#).unwrap();
         let ready = eventually("groupd is ready", async || {
             server.assert_running();
-            events(&server.log(), "ready").pop()
+            is_ready.find(&server.log()).map(|line| line.as_str().to_owned())
         })
         .await;
-        let url = |key: &str| ready[key].as_str().map(str::to_owned);
+        let url = |key: &str| {
+            let field = Regex::new(&format!(r#"\b{key}(?:=|":)"([^"]+)""#)).unwrap();
+            field.captures(&ready).map(|found| found[1].to_owned())
+        };
         let client = Client::builder().no_proxy().build().unwrap();
         Daemon {
             url: url("api").unwrap(),

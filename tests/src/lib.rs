@@ -16,5 +16,5 @@ pub mod traffic;
 pub mod usage;
 pub mod webhook;
 
-pub use daemon::{Daemon, Ran, Reply, Site};
+pub use daemon::{Daemon, LOG_FORMAT, Ran, Reply, Site};
 pub use process::{Server, eventually, free_port, repository, tool};

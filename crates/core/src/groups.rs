@@ -204,4 +204,12 @@ mod tests {
         assert_eq!(serde_json::to_string(&packed).unwrap(), r#"["b","a","c"]"#);
         assert_eq!(packed, names.into_iter().collect());
     }
+
+    #[test]
+    fn a_repeat_at_the_end_of_a_list_of_any_length_is_dropped() {
+        for length in 1..100 {
+            let names = (0..length).chain([0]).map(|number| GroupName::new(&number.to_string()).unwrap());
+            assert_eq!(names.collect::<Groups>().len(), length);
+        }
+    }
 }

@@ -97,8 +97,7 @@ impl Resolver {
     /// Frees answers that are too old for any use, and those of providers that this resolver does not have.
     /// It walks the whole cache.
     pub fn sweep(&self) {
-        let live: Vec<u32> =
-            self.sources.iter().filter_map(|source| Some(source.remote.as_ref()?.slot())).collect();
+        let live: Vec<_> = self.sources.iter().filter_map(|source| source.remote.as_deref()).collect();
         self.cache.sweep(&live, self.lifetimes.longest());
     }
 }

@@ -1,8 +1,8 @@
-//! Stamping pods of cached users over TLS, with the audit log going to a file as JSON.
+//! Stamping pods of cached users over TLS, with the audit log going to a file.
 
 use futures_util::{StreamExt, stream};
 use groupd_tests::{
-    Reply, Site,
+    LOG_FORMAT, Reply, Site,
     webhook::{ADMISSION, certify, pod_review, stamp},
 };
 use serde_json::json;
@@ -19,10 +19,14 @@ use crate::{
 const PATH: &str = "/admission/mutate";
 
 pub async fn measure(plan: &Plan) -> Vec<Row> {
+    vec![with_log(plan, "text", "text (the default)").await, with_log(plan, "json", "JSON").await]
+}
+
+async fn with_log(plan: &Plan, format: &str, shown: &str) -> Row {
     let people = plan.people;
     let site = Site::new(&format!("{}{CHAIN}{ADMISSION}", plan.slapd().await.provider("corp")));
     let client = certify(&site);
-    let daemon = pinned(site.serve()).await;
+    let daemon = pinned(site.serve_with(&[(LOG_FORMAT, format)])).await;
     let url = daemon.admission_url.as_deref().unwrap();
     let mut reviews = (0..).map(|variables| pod_review(ANY_USER, variables));
     let review = reviews.find(|review| review["request"]["object"].to_string().len() >= 10 * 1024);
@@ -45,9 +49,10 @@ pub async fn measure(plan: &Plan) -> Vec<Row> {
     assert_eq!(check::directory_calls(&daemon).await, people.users, "some lookups were not cached");
     let timed: f64 = ours.iter().map(|sample| sample.count).sum();
     let log = daemon.log();
-    assert!(!log.contains(r#""decision":"denied""#), "some pods were denied");
-    let audited = log.matches(r#""decision":"patched""#).count();
+    let audited = log.matches("admission decision").count();
+    assert_eq!(log.matches(r#""patched""#).count(), audited, "some pods were not stamped");
     assert!(audited >= people.users + timed as usize, "the audit log has only {audited} lines");
     let beside = "a bare TLS handler that reads the body, with a constant reply of the same size";
-    vec![Row::ratio("Admission of a 10 KiB pod over TLS, with its audit line", beside, 0.5, &ours, &theirs)]
+    let work = format!("Admission of a 10 KiB pod over TLS, with its audit line as {shown}");
+    Row::ratio(&work, beside, 0.5, &ours, &theirs)
 }

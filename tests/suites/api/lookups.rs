@@ -28,6 +28,17 @@ async fn an_answer_has_the_documented_form_on_both_routes() {
 }
 
 #[tokio::test]
+async fn the_name_in_a_path_is_decoded_once_and_may_be_a_word_of_the_route() {
+    let (_directory, daemon) = serve("").await;
+    for (written, user) in [("users", "users"), ("groups", "groups"), ("a+b", "a+b"), ("a%252Fb", "a%2Fb")] {
+        let path = format!("/v1/users/{written}/groups");
+        let (get, head) = (daemon.get(&path).await, call(&daemon, &format!("HEAD {path}"), "", "").await);
+        assert_eq!(get.json["user"], user);
+        assert_eq!((head.status, &head.headers["content-length"]), (200, &get.text.len().into()));
+    }
+}
+
+#[tokio::test]
 async fn each_part_of_a_request_is_read_and_its_groups_stay_with_it() {
     let (_directory, daemon) = serve("").await;
     for (body, user, groups) in [
@@ -75,6 +86,9 @@ async fn a_bad_request_gets_a_problem_that_names_the_cause() {
         ("GET /v1/users/bob/groups?chain=strict", 404, "user_rejected", "not known to corp"),
         ("GET /v1/users/garbled/groups", 502, "unusable_answer", "provider corp"),
         ("GET /v1/users/a/b/groups", 404, "not_found", "percent-encoded"),
+        ("GET /v1/users//groups", 400, "bad_request", "must not be empty"),
+        ("GET /v1/users/groups", 404, "not_found", "no such route"),
+        ("POST /v1/users/alice/groups", 405, "method_not_allowed", "Allow"),
         ("DELETE /v1/cache/users/", 404, "not_found", "no such route"),
         ("POST /admission/mutate", 404, "not_found", "no such route"),
         ("GET /v1/cache", 405, "method_not_allowed", "Allow"),

@@ -86,4 +86,6 @@ async fn neither_listener_serves_the_others_routes() {
     assert_eq!(daemon.post("/admission/mutate", &alices_pod()).await.status, 404);
     let lookup = call(&daemon, "../v1/resolve", &authority, None).json(&serde_json::json!({"user": "alice"}));
     assert_eq!(Reply::of(lookup).await.status, 404);
+    let (client, lookup) = call(&daemon, "../v1/users/alice/groups", &authority, None).build_split();
+    assert_eq!(Reply::of(client.get(lookup.unwrap().url().clone())).await.status, 404);
 }

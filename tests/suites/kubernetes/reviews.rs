@@ -1,5 +1,6 @@
 //! Reviews sent straight to the daemon: bad input, outages, the audit log and metrics.
 
+use futures_util::{StreamExt, stream};
 use groupd_tests::{
     Daemon, Ran, Reply, eventually,
     kube::scenarios::{self, identity_of, objects},
@@ -10,11 +11,10 @@ use serde_json::{Value, json};
 
 use crate::webhook::{alices_pod, call, response, review, simple_site, site};
 
-async fn audited(daemon: &Daemon, uid: &str) -> Value {
-    eventually("the decision is logged", async || {
-        daemon.events("admission decision").into_iter().find(|event| event["uid"] == uid)
-    })
-    .await
+/// The audit event of a review that has been answered.
+fn audited(daemon: &Daemon, uid: &str) -> Value {
+    let event = daemon.events("admission decision").into_iter().find(|event| event["uid"] == uid);
+    event.expect("the decision is logged before its reply")
 }
 
 #[track_caller]
@@ -50,6 +50,20 @@ async fn bad_input_is_refused_with_its_cause_and_an_unknown_kind_is_untouched() 
 }
 
 #[tokio::test]
+async fn of_many_reviews_at_once_each_is_audited_before_its_reply() {
+    let authority = Authority::default();
+    let daemon = simple_site(&authority, "").serve().await;
+    let post = call(&daemon, "mutate", &authority, None);
+    let admit = async |number: usize| {
+        let name = format!("pod-{number}");
+        response(post.try_clone().unwrap(), &review("alice", &objects::pod(&name))).await;
+        assert_eq!(audited(&daemon, &name)["decision"], "patched");
+    };
+    stream::iter(0..100).for_each_concurrent(16, admit).await;
+    assert_eq!(daemon.events("admission decision").len(), 100);
+}
+
+#[tokio::test]
 async fn each_decision_is_audited_once_and_counted_unless_it_is_a_dry_run() {
     let authority = Authority::default();
     let daemon = simple_site(&authority, "").serve().await;
@@ -60,11 +74,11 @@ async fn each_decision_is_audited_once_and_counted_unless_it_is_a_dry_run() {
         assert!(response(call(&daemon, "mutate", &authority, None), &review).await["patch"].is_string());
     }
 
-    let event = audited(&daemon, "real").await;
+    let event = audited(&daemon, "real");
     let fields = ["submitter", "identity", "claimed", "decision", "rule", "namespace"].map(|key| &event[key]);
     let identity = r#"{"user":"alice","groups":["data-eng"]}"#;
     assert_eq!(fields, ["alice", identity, "bob", "patched", "untrusted", "team"]);
-    assert_eq!(audited(&daemon, "dry").await["dry_run"], true);
+    assert_eq!(audited(&daemon, "dry")["dry_run"], true);
     assert_eq!(daemon.events("admission decision").len(), 2);
     let series = r#"groupd_admission_decisions_total{endpoint="mutate",decision="patched",rule="untrusted"}"#;
     assert_eq!(daemon.metric(series).await, Some(1.0));
@@ -77,7 +91,7 @@ async fn yunikorns_variables_reach_the_daemon_and_check() {
     let daemon = site.serve_with(&[variable]).await;
     let supplied = objects::claiming(&identity_of("alice"), objects::pod("p"));
     response(call(&daemon, "mutate", &authority, None), &review("portal", &supplied)).await;
-    assert_eq!(audited(&daemon, "p").await["rule"], "trusted");
+    assert_eq!(audited(&daemon, "p")["rule"], "trusted");
 
     let checked = Ran::of(site.command(&["check"]).envs([variable]));
     let said = checked.stdout + &checked.stderr;

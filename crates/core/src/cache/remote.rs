@@ -223,6 +223,14 @@ impl Remote {
         self.cache.invalidate(self.slot, matches)
     }
 
+    /// Removes the answer that was `fetched` then, unless a load has replaced it since.
+    pub(super) fn expire(&self, key: &Key, fetched: i64) {
+        let _loads = self.loads.lock();
+        if self.cache.latest(key).is_some_and(|latest| latest.fetched == fetched) {
+            self.cache.remove(key);
+        }
+    }
+
     pub(crate) fn cached(&self) -> impl Iterator<Item = Cached> {
         self.cache.entries().filter(|(key, _)| key.slot == self.slot).map(|(key, entry)| {
             let age = entry.age(self.cache.now());
@@ -236,7 +244,7 @@ impl Remote {
         self.cache.insert(Key { slot: self.slot, user: cached.user }, entry);
     }
 
-    pub(crate) fn slot(&self) -> u32 {
+    pub(super) fn slot(&self) -> u32 {
         self.slot
     }
 
@@ -268,6 +276,42 @@ impl Loading {
         match result.cloned().unwrap_or_else(|| Err(late())) {
             Ok(entry) => Ok(self.remote.serve(entry, CacheState::Miss, Duration::ZERO, None)),
             Err(error) => self.remote.fall_back(&self.key, self.lifetimes, error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use async_trait::async_trait;
+
+    use super::*;
+    use crate::provider::{Finding, Provider};
+
+    struct Unasked;
+
+    #[async_trait]
+    impl Provider for Unasked {
+        async fn probe(&self, _: Duration) -> Vec<Finding> {
+            unreachable!()
+        }
+    }
+
+    #[async_trait]
+    impl Directory for Unasked {
+        async fn lookup(&self, _: &UserName, _: Instant) -> Result<Option<Vec<GroupName>>, ProviderError> {
+            unreachable!()
+        }
+    }
+
+    #[test]
+    fn a_sweep_spares_an_answer_that_came_after_it_saw_the_old_one() {
+        let cache = Cache::new(1 << 20);
+        let remote = Remote::new("corp", Arc::new(Unasked), Duration::ZERO, Gate::new(1, 1), &cache);
+        let key = Key { slot: remote.slot, user: UserName::new("alice").unwrap() };
+        cache.insert(key.clone(), Entry { groups: None, fetched: 2 });
+        for (seen, left) in [(1, 1), (2, 0)] {
+            remote.expire(&key, seen);
+            assert_eq!(remote.cached().count(), left);
         }
     }
 }

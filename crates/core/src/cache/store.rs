@@ -11,7 +11,7 @@ use std::{
 use foldhash::fast::RandomState;
 use tokio::time::Instant;
 
-use super::recent::Recent;
+use super::{Remote, recent::Recent};
 use crate::{Groups, UserName, groups::Packed, status::CacheStatus};
 
 /// What moka and the allocator spend on an entry, apart from its groups and a long username.
@@ -139,12 +139,14 @@ impl Cache {
         self.found.iter().chain(self.absent.iter())
     }
 
-    /// Frees the answers that are older than `max_age` or belong to none of the `live` slots.
-    pub(crate) fn sweep(&self, live: &[u32], max_age: Duration) {
+    /// Frees the answers that are older than `max_age` or belong to none of the `live` directories.
+    pub(crate) fn sweep(&self, live: &[&Remote], max_age: Duration) {
         let now = self.now();
         for (key, entry) in self.entries() {
-            if entry.age(now) > max_age || !live.contains(&key.slot) {
-                self.remove(&key);
+            match live.iter().find(|remote| remote.slot() == key.slot) {
+                Some(remote) if entry.age(now) > max_age => remote.expire(&key, entry.fetched),
+                Some(_) => {}
+                None => drop(self.remove(&key)),
             }
         }
         self.recent.empty();

@@ -117,3 +117,33 @@ impl Passage {
         Ok(passed.len())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::Interner;
+
+    #[test]
+    fn remembered_results_are_those_of_the_rules_whichever_table_a_list_is_from() {
+        let provider: Rules =
+            toml::from_str("drop = ['x.*']\nrename = [{ match = '(.)(.)', to = '$2$1' }]").unwrap();
+        let chain: Rules = toml::from_str("drop = ['b.*']\ncase = 'upper'").unwrap();
+        let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() };
+        proptest!(config, |(lists in vec((0..3_usize, vec("[abcx]{1,3}", 0..6)), 1..20), sorts: bool)| {
+            let (provider, chain) = (provider.clone(), chain.clone());
+            let passage = Passage { provider, chain, sorts, fates: ArcSwap::default() };
+            let mut tables: [Interner; 3] = Default::default();
+            for (table, names) in lists {
+                let plain: Groups = names.iter().map(|name| GroupName::new(name).unwrap()).collect();
+                let packed = Groups::from_packed(tables[table].pack(plain.iter()));
+                let [remembered, direct] = [packed, plain].map(|groups| {
+                    let mut out = Vec::new();
+                    (passage.apply(&groups, Some(&mut out)), out)
+                });
+                prop_assert_eq!(remembered, direct);
+            }
+        });
+    }
+}

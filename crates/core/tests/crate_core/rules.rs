@@ -31,6 +31,29 @@ async fn group_rules_run_in_their_order() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_directorys_groups_are_sorted_by_the_names_that_its_own_rules_give() {
+    let fixture = Fixture::new(
+        "chain = { providers = ['corp'], groups.rename = [{ match = 'a', to = 'z' }] }
+         providers.corp.groups.rename = [{ match = 'yk-(.*)', to = '$1' }]",
+    );
+    fixture["corp"].set("u", "b,yk-a,yk-c");
+    assert_eq!(fixture.ask(&request("user=u")).await, "u: z,b,c");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_provider_with_a_group_that_rules_make_illegal_gives_none_of_its_groups() {
+    for place in ["chain", "providers.corp"] {
+        let fixture = Fixture::new(&format!(
+            "chain.providers = ['file', 'corp']\nproviders.corp.on_error = 'skip'
+             {place}.groups.rename = [{{ match = 'long.*', to = '$0$0' }}]"
+        ));
+        fixture["file"].set("u", "kept");
+        fixture["corp"].set("u", &format!("a,long{}", "g".repeat(600)));
+        assert_eq!(fixture.ask(&request("user=u")).await, "u: kept partial", "{place}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_trace_shows_each_step_and_warns_of_merged_and_unusable_names() {
     let fixture = Fixture::new(
         "chain = { providers = ['corp'], groups = { drop = ['old'], case = 'lower' } }
