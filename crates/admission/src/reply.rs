@@ -82,7 +82,7 @@ pub(crate) fn write(uid: &str, decision: &Decision, audit_only: bool) -> Vec<u8>
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {
-    let mut json = Vec::with_capacity(512);
+    let mut json = Vec::with_capacity(1024);
     // Writing to memory cannot fail, and every map has strings for keys.
     let _ = serde_json::to_writer(&mut json, value);
     json

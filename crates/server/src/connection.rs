@@ -18,7 +18,7 @@ use axum::{
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, BufReader},
     net::TcpStream,
     sync::OwnedSemaphorePermit,
     time::{sleep, timeout},
@@ -37,6 +37,8 @@ use crate::{
 const EXCESS_PATIENCE: Duration = Duration::from_secs(1);
 /// How long, at shutdown, a connection that was just accepted gets to send its request.
 const LAST_CALL: Duration = Duration::from_millis(500);
+/// rustls reads 4 KiB at a time. With room for a whole record below it, a pod takes one system call.
+const TLS_RECORD_BYTES: usize = 17 * 1024;
 
 pub(crate) struct Connection {
     side: Side,
@@ -72,6 +74,7 @@ impl Connection {
         let _ = stream.set_nodelay(true);
         let Some(acceptor) = tls else { return self.speak_http(stream, caller).await };
         let listener = self.side.as_str();
+        let stream = BufReader::with_capacity(TLS_RECORD_BYTES, stream);
         match timeout(self.read_timeout(), acceptor.accept(stream)).await {
             Ok(Ok(stream)) => {
                 let certified = stream.get_ref().1.peer_certificates().is_some();

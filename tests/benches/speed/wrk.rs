@@ -23,6 +23,10 @@ function done(summary, latency)
     latency:percentile(50), latency:percentile(99))
 end"#;
 
+/// For wrk's OpenSSL. Some systems prefer a key exchange so slow that a round's handshakes would decide its p99.
+const OPENSSL: &str =
+    "openssl_conf = all\n[all]\nssl_conf = tls\n[tls]\nsystem_default = client\n[client]\nGroups = X25519\n";
+
 /// Requests to one server.
 pub struct Load {
     pid: u32,
@@ -57,13 +61,15 @@ function request() turn = turn % #all + 1; return all[turn] end"#
     }
 
     fn run(&self, seconds: u64, clock: Clock) -> Sample {
-        let script = NamedTempFile::new().unwrap();
+        let [script, openssl] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        fs::write(&openssl, OPENSSL).unwrap();
         let json = r#"wrk.headers["Content-Type"] = "application/json""#;
         let json = if self.script.contains("POST") { json } else { "" };
         // A random start, so that each round asks about other users.
         let seed = fastrand::u32(..);
         fs::write(&script, format!("math.randomseed({seed})\n{json}\n{}{REPORT}", self.script)).unwrap();
         let mut wrk = Command::new(tool("wrk"));
+        wrk.env("OPENSSL_CONF", openssl.path());
         wrk.args(["-t1", &format!("-c{}", self.connections), &format!("-d{seconds}s"), "--timeout=30s"]);
 
         let (_pinned, before) = (Core::Load.pin(), cpu_time(self.pid));

@@ -9,7 +9,7 @@ use dn::Dn;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(dn) = Dn::parse(text) else { return };
-    assert!(!dn.own().is_empty() && dn.key().ends_with(dn.domain()));
+    assert!(dn.own().next().is_some() && dn.key().ends_with(dn.domain()));
     let key = dn.key().replace(' ', "\\20").replace('#', "\\23").replace('"', "\\22");
     assert_eq!(Dn::parse(&key).unwrap().key(), dn.key());
     for (comma, _) in key.match_indices(',').take(4) {

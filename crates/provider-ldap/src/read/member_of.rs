@@ -77,7 +77,7 @@ impl Reader {
         let (mut names, mut unknown) = (Vec::with_capacity(groups.len()), Vec::new());
         for dn in groups {
             if let Some(name) = dn.own_value(attribute) {
-                names.push(checked_name(name, &dn)?);
+                names.push(checked_name(&name, &dn)?);
             } else if let Some(name) = self.names.get(dn.key().as_bytes()) {
                 names.extend(name);
             } else {
@@ -102,8 +102,8 @@ impl Reader {
         dns: &[Dn],
         wanted: &[&str],
     ) -> Result<Vec<Entry>, Fault> {
-        let own: Vec<_> = dns.iter().flat_map(|dn| dn.own().first()).collect();
-        let filter = any_of(own.iter().map(|(name, value)| format!("({name}={})", ldap_escape(value))));
+        let own: Vec<_> = dns.iter().flat_map(|dn| dn.own().next()).collect();
+        let filter = any_of(own.iter().map(|(name, value)| format!("({name}={})", ldap_escape(&**value))));
         let mut missing: HashMap<&str, &Dn> = dns.iter().map(|dn| (dn.key(), dn)).collect();
         let mut entries = session.all(&self.layout.groups, &filter, wanted).await?;
         entries.retain(|entry| missing.remove(entry.dn.key()).is_some());

@@ -105,14 +105,14 @@ impl Reader {
     /// A group's name. Where the DN holds it, that value counts, so that every `membership` gives the same name.
     fn name_of(&self, group: &Entry) -> Result<GroupName, Fault> {
         let attribute = &self.layout.name_attribute;
-        let name = group.dn.own_value(attribute).or_else(|| group.texts(attribute).min());
+        let name = group.dn.own_value(attribute).or_else(|| group.texts(attribute).min().map(Into::into));
         let missing = || {
             Fault::unusable(
                 format!("the group {:?} has no readable {attribute}", group.dn.as_str()),
                 "check `group_name_attribute`, and the rights of `bind_dn`",
             )
         };
-        checked_name(name.ok_or_else(missing)?, &group.dn)
+        checked_name(&name.ok_or_else(missing)?, &group.dn)
     }
 }
 

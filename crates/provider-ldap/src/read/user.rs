@@ -74,9 +74,9 @@ impl Reader {
     pub(crate) async fn sample(&self, session: &mut Session<'_>, count: u8) -> Result<Vec<User>, Fault> {
         let entries = self.users(session, count, &self.layout.user_filter.anyone()).await?;
         let user = |entry: Entry| {
-            let name =
-                self.spellings(&entry).next().or(entry.dn.own().first().map(|(_, value)| value.as_str()));
-            User { login: self.login(&entry, name.unwrap_or_default()), entry }
+            let own = entry.dn.own().next().map(|(_, value)| value).unwrap_or_default();
+            let login = self.login(&entry, self.spellings(&entry).next().unwrap_or(&own));
+            User { login, entry }
         };
         Ok(entries.into_iter().take(count.into()).map(user).collect())
     }

@@ -1,34 +1,28 @@
 //! Distinguished names (RFC 4514), compared as directories compare them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, iter};
 
 /// A DN that has been parsed.
 #[derive(Debug, Clone)]
 pub(crate) struct Dn {
-    text: String,
-    key: String,
-    /// The attributes and values of the leftmost component.
-    own: Vec<(String, String)>,
+    /// Its key, and then the DN as it was written.
+    both: String,
+    key_length: usize,
 }
+
+/// An attribute and its value.
+pub(crate) type Part<'a> = (&'a str, Cow<'a, str>);
 
 impl Dn {
     /// Parses `text`, allowing spaces around its separators. The error says what is wrong with it.
     pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
-        let (mut key, mut own) = (String::with_capacity(text.len()), Vec::new());
+        let mut key = String::with_capacity(text.len() * 2);
         let (mut rest, mut component, mut has_parts) = (text, 0, false);
         loop {
-            let equals = rest.bytes().position(|byte| byte == b'=').ok_or("a part of it has no `=`")?;
-            let attribute = rest[..equals].trim_matches(' ');
-            if !is_attribute(attribute) {
-                return Err("what stands before an `=` is not an attribute name");
-            }
-            let (value, after) = unescape(rest[equals + 1..].trim_start_matches(' '))?;
+            let ((attribute, value), after) = first_part(rest)?;
             push_lower(&mut key, attribute);
             key.push('=');
             push_folded(&mut key, &value);
-            if component == 0 {
-                own.push((attribute.to_owned(), value.into_owned()));
-            }
             if let Some(more) = after.strip_prefix('+') {
                 key.push('+');
                 (rest, has_parts) = (more, true);
@@ -37,7 +31,9 @@ impl Dn {
             if has_parts {
                 sort_parts(&mut key, component);
             }
-            let Some(more) = after.strip_prefix(',') else { return Ok(Self { text: text.into(), key, own }) };
+            let Some(more) = after.strip_prefix(',') else {
+                return Ok(Self { key_length: key.len(), both: key + text });
+            };
             key.push(',');
             (rest, component, has_parts) = (more, key.len(), false);
         }
@@ -45,43 +41,56 @@ impl Dn {
 
     /// The DN as it was written.
     pub(crate) fn as_str(&self) -> &str {
-        &self.text
+        &self.both[self.key_length..]
     }
 
     /// A text that is the same for all spellings of this DN.
     pub(crate) fn key(&self) -> &str {
-        &self.key
+        &self.both[..self.key_length]
     }
 
-    /// The attributes and values of the leftmost component.
-    pub(crate) fn own(&self) -> &[(String, String)] {
-        &self.own
+    /// The parts of the leftmost component.
+    pub(crate) fn own(&self) -> impl Iterator<Item = Part<'_>> {
+        let mut rest = Some(self.as_str());
+        iter::from_fn(move || {
+            let (part, after) = first_part(rest?).ok()?;
+            rest = after.strip_prefix('+');
+            Some(part)
+        })
     }
 
     /// The value of `attribute`, if the leftmost component has it.
-    pub(crate) fn own_value(&self, attribute: &str) -> Option<&str> {
-        self.own
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(attribute))
-            .map(|(_, value)| value.as_str())
+    pub(crate) fn own_value(&self, attribute: &str) -> Option<Cow<'_, str>> {
+        self.own().find(|(name, _)| name.eq_ignore_ascii_case(attribute)).map(|(_, value)| value)
     }
 
     /// Whether this is `base` or lies below it.
     pub(crate) fn is_within(&self, base: &Self) -> bool {
-        self.key.strip_suffix(&base.key).is_some_and(|below| below.is_empty() || below.ends_with(','))
+        self.key().strip_suffix(base.key()).is_some_and(|below| below.is_empty() || below.ends_with(','))
     }
 
     /// The key of the `dc` components that end the DN.
     pub(crate) fn domain(&self) -> &str {
-        let parts = self.key.rsplit(',').take_while(|part| part.starts_with("dc="));
+        let parts = self.key().rsplit(',').take_while(|part| part.starts_with("dc="));
         let length: usize = parts.map(|part| part.len() + 1).sum();
-        &self.key[self.key.len() - length.saturating_sub(1)..]
+        &self.key()[self.key_length - length.saturating_sub(1)..]
     }
 }
 
 /// Whether `text` is an attribute's name or OID.
 pub(crate) fn is_attribute(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+/// The part that starts `text`, and the rest from its separator on.
+fn first_part(text: &str) -> Result<(Part<'_>, &str), &'static str> {
+    let equals = text.bytes().position(|byte| byte == b'=').ok_or("a part of it has no `=`")?;
+    let attribute = text[..equals].trim_matches(' ');
+    if !is_attribute(attribute) {
+        return Err("what stands before an `=` is not an attribute name");
+    }
+    let (value, rest) = unescape(text[equals + 1..].trim_start_matches(' '))?;
+    Ok(((attribute, value), rest))
 }
 
 /// The value that starts `text`, and the rest from its separator on.

@@ -30,7 +30,7 @@ fn a_dn_gives_its_own_name_unescaped() {
         ("ou=x+cn=a=b\\+c,dc=org", "a=b+c"),
         ("cn=\\#1\\\\,dc=org", "#1\\"),
     ] {
-        assert_eq!(dn(text).own_value("cn"), Some(name), "{text}");
+        assert_eq!(dn(text).own_value("cn"), Some(name.into()), "{text}");
     }
     assert_eq!(dn("ou=x,cn=parent").own_value("cn"), None);
 }
@@ -103,7 +103,7 @@ proptest! {
         let hex = |value: &str| value.bytes().map(|byte| format!("\\{byte:02X}")).collect::<String>();
         let plain = dn(&format!("cn={}+o={},ou={}", dn_escape(&own), dn_escape(&other), dn_escape(&parent)));
         let loud = dn(&format!("O={} + CN = {} , OU={}", hex(&other), hex(&own.to_uppercase()), hex(&parent)));
-        prop_assert_eq!(plain.own_value("CN"), Some(own.as_str()));
+        prop_assert_eq!(plain.own_value("CN"), Some(own.as_str().into()));
         prop_assert_eq!(plain.key(), loud.key());
         let base = dn(&format!("ou={}", hex(&parent)));
         prop_assert!(plain.is_within(&base) && !base.is_within(&plain));
