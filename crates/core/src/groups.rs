@@ -36,15 +36,6 @@ impl Default for Table {
 /// Places in a table of names: four bytes for each membership, behind one pointer.
 pub(crate) type Packed = ThinArc<Arc<Table>, u32>;
 
-/// Where the names of a list stand.
-pub(crate) struct Places<'a> {
-    /// The table's number.
-    pub(crate) table: u64,
-    /// How many names the table holds.
-    pub(crate) count: usize,
-    pub(crate) list: &'a [u32],
-}
-
 /// An ordered list of groups in which none occurs twice. Collecting into it keeps first occurrences.
 #[derive(Clone)]
 pub struct Groups(Repr);
@@ -68,11 +59,10 @@ impl Groups {
         }
     }
 
-    /// `None` for a list that holds its own names.
-    pub(crate) fn places(&self) -> Option<Places<'_>> {
+    /// The number of the table that holds the names, and their places in it; `None` if the list holds them.
+    pub(crate) fn places(&self) -> Option<(u64, &[u32])> {
         let Repr::Packed(packed) = &self.0 else { return None };
-        let Table { number, names } = &*packed.header.header;
-        Some(Places { table: *number, count: names.count(), list: &packed.slice })
+        Some((packed.header.header.number, &packed.slice))
     }
 
     /// How many groups there are.

@@ -8,9 +8,6 @@ use indexmap::IndexMap;
 
 use crate::fault::excerpt;
 
-/// Users with the same groups share one list, if it is among the first so many different ones.
-const SHARED_LISTS: usize = 4096;
-
 /// Which way round a file writes its lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -120,16 +117,9 @@ impl Roster {
 
     pub(crate) fn finish(self) -> Memberships {
         let Self { names, rows, .. } = self;
-        let mut shared: HashMap<Vec<GroupId>, Groups> = HashMap::default();
-        let users = rows.into_iter().map(|(user, Row { own: mut ids, mut gathered })| {
+        let users = rows.into_iter().map(|(user, Row { own, mut gathered })| {
             gathered.sort_unstable_by_key(|id| names.name(*id));
-            ids.append(&mut gathered);
-            let groups = match shared.get(&ids) {
-                Some(groups) => groups.clone(),
-                None if shared.len() == SHARED_LISTS => names.list(ids),
-                None => shared.entry(ids).or_insert_with_key(|ids| names.list(ids.iter().copied())).clone(),
-            };
-            (user, groups)
+            (user, names.list(own.into_iter().chain(gathered)))
         });
         Memberships { users: users.collect(), groups: names.count() }
     }

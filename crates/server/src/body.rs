@@ -1,12 +1,16 @@
 //! Reading request bodies within bounds, and writing JSON ones.
 
-use std::{ops::Deref, time::Duration};
+use std::{convert::Infallible, iter, ops::Deref, time::Duration};
 
 use axum::{
     body::{Body, Bytes, HttpBody},
-    http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
+    http::{
+        HeaderValue, StatusCode,
+        header::{CONTENT_LENGTH, CONTENT_TYPE},
+    },
     response::Response,
 };
+use futures_util::stream;
 use http_body_util::BodyExt;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -16,6 +20,8 @@ use crate::problem::Problem;
 const MIB: usize = 1024 * 1024;
 /// Bodies up to this size are bounded by the number of connections alone.
 const SMALL: usize = 64 * 1024;
+/// A larger reply is sent in pieces of this size.
+const PIECE: usize = 16 * 1024;
 
 /// One listener's bounds on bodies: on each, and on all the large ones that are in memory at once.
 pub(crate) struct Bodies {
@@ -115,12 +121,40 @@ pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
     out
 }
 
-pub(crate) fn typed(content_type: &'static str, body: impl Into<Body>) -> Response {
-    let mut response = Response::new(body.into());
+pub(crate) fn typed(content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let body: Bytes = body.into();
+    let mut response = if body.len() <= SMALL { Response::new(body.into()) } else { in_pieces(body) };
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+/// hyper copies each piece into a buffer that lasts as long as the connection, so no piece may be large.
+fn in_pieces(mut body: Bytes) -> Response {
+    let length = body.len();
+    let pieces = iter::from_fn(move || (!body.is_empty()).then(|| body.split_to(PIECE.min(body.len()))));
+    let mut response = Response::new(Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))));
+    response.headers_mut().insert(CONTENT_LENGTH, length.into());
     response
 }
 
 pub(crate) fn json(body: Vec<u8>) -> Response {
     typed("application/json", body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_large_reply_is_whole_has_its_length_and_comes_in_small_pieces() {
+        let sent: Vec<u8> = (0..MIB + 1).map(|position| (position % 251) as u8).collect();
+        let (head, mut body) = json(sent.clone()).into_parts();
+        let mut received = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let piece = frame.unwrap().into_data().unwrap();
+            assert!(piece.len() <= SMALL);
+            received.extend(piece);
+        }
+        assert!(received == sent && head.headers[CONTENT_LENGTH] == sent.len().to_string());
+    }
 }

@@ -94,7 +94,7 @@ impl Connection {
             http1::Builder::new()
                 .keep_alive(self.excess.is_none())
                 .max_buf_size(64 * 1024)
-                // Replies are short, and copying one behind its head costs less than a gathering write.
+                // Most replies are short, and copying one behind its head costs less than a gathering write.
                 .writev(false)
                 .serve_connection(TokioIo::new(stream), service)
         );

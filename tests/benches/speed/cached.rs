@@ -79,11 +79,18 @@ pub async fn measure(plan: &Plan) -> Vec<Row> {
     ];
     let [bare, single, batch, opa, chain, bare_chain] = compare(plan, Clock::ServerCpu, loads);
     for daemon in [&one, &three] {
-        assert_eq!(check::directory_calls(daemon).await, people.users, "some lookups were not cached");
+        assert_eq!(
+            check::cache_count(daemon, "backend_calls").await,
+            Some(people.users),
+            "some lookups were not cached"
+        );
     }
     let constant = "axum with a constant body of the same size";
     vec![
-        Row::ratio("Cached lookup, GET", constant, 0.8, &single, &bare),
+        Row {
+            target: "≥ 0.8×; aim 0.9×".into(),
+            ..Row::ratio("Cached lookup, GET", constant, 0.8, &single, &bare)
+        },
         Row::ratio("Cached lookup, GET", "OPA serving the same map", 15.0, &single, &opa),
         Row::ratio(
             "Cached lookup through three providers with name rules",

@@ -42,11 +42,11 @@ pub async fn batches(daemon: &Daemon, people: Population) -> Vec<String> {
     bodies
 }
 
-/// How often the daemon has asked the directory `corp`. Every lookup so far must have found its user.
-pub async fn directory_calls(daemon: &Daemon) -> usize {
+/// A counter of the cache before `corp`, if it has one. Every lookup so far must have found its user.
+pub async fn cache_count(daemon: &Daemon, counter: &str) -> Option<usize> {
     let status = daemon.get("/v1/status").await.json;
     let corp = status["providers"].as_array().unwrap().iter().find(|provider| provider["name"] == "corp");
     let corp = corp.unwrap();
     assert_eq!([&corp["errors"], &corp["absent"], &corp["skipped"]], [0, 0, 0], "{corp}");
-    corp["cache"]["backend_calls"].as_u64().unwrap_or(0) as usize
+    corp["cache"][counter].as_u64().map(|count| count as usize)
 }

@@ -80,14 +80,19 @@ struct Scaled {
     large_seconds: f64,
 }
 
-async fn scale(plan: &Plan, source: &str, [large, small]: [(Site, Population); 2]) -> Scaled {
+/// `calls` is how often the directory may be asked; `None` where there is none.
+async fn scale(
+    plan: &Plan,
+    (source, calls): (&str, Option<usize>),
+    [large, small]: [(Site, Population); 2],
+) -> Scaled {
     let (big, large_seconds) = start(plan, &large.0, large.1).await;
     let (little, small_seconds) = start(plan, &small.0, small.1).await;
     let load = |daemon: &Daemon, users| Load::spread(daemon, &daemon.url, LOOKUP, None, users);
     let [ours, theirs] =
         compare(plan, Clock::ServerCpu, [load(&big, large.1.users), load(&little, small.1.users)]);
     for daemon in [&big, &little] {
-        assert_eq!(check::directory_calls(daemon).await, 0, "some lookups were not cached");
+        assert_eq!(check::cache_count(daemon, "backend_calls").await, calls, "some lookups were not cached");
     }
     let peaks = [peak_mib(big.pid()), peak_mib(little.pid())];
     let work = |what: &str| format!("{what}, {} users {source}", thousands(large.1.users));
@@ -119,9 +124,10 @@ pub async fn measure(plan: &Plan) -> Vec<Row> {
     let filled_peak = peak_mib(filled.pid());
     drop(filled);
 
-    let file = scale(plan, "in a CSV file", [(csv_site(large), large), (csv_site(small), small)]).await;
+    let file =
+        scale(plan, ("in a CSV file", None), [(csv_site(large), large), (csv_site(small), small)]).await;
     let sites = [(snapshot_site(&corp, large).await, large), (snapshot_site(&corp, small).await, small)];
-    let cache = scale(plan, "cached, from a snapshot", sites).await;
+    let cache = scale(plan, ("cached, from a snapshot", Some(0)), sites).await;
 
     let peak = |source: &str, mib: f64| {
         Row::limit(

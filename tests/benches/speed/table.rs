@@ -8,9 +8,7 @@ use crate::Plan;
 
 /// One contender in one round.
 pub struct Sample {
-    /// How many users were answered.
-    pub count: f64,
-    /// The same, per second.
+    /// How many users were answered in a second.
     pub rate: f64,
     /// `None` for work in this process.
     pub served: Option<Served>,

@@ -16,7 +16,7 @@ use groupd_core::{
 };
 use groupd_tests::{Site, slapd::Population};
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use crate::{
@@ -41,16 +41,23 @@ fn request(people: Population, index: usize) -> Request {
 
 type Build = fn(&Site, &mut Setup<'_>) -> Option<Backend>;
 
-/// A resolver with one provider, which has given the right answer about every user.
-async fn resolver(site: &Site, build: Build, people: Population) -> Resolver {
+/// A resolver with one provider, which has given the right answer about every user. Unless `prefix` is empty, a
+/// rule puts it before each group.
+async fn resolver(site: &Site, build: Build, prefix: &str, people: Population) -> Resolver {
     let (folder, mut report, limits) = (site.path(""), Report::default(), CacheSettings::default());
     let (setup, cache) = (&mut Setup::new(&folder, &mut report), Cache::new(limits.max_memory.0));
     let source = Source::new("corp", "corp", SourceSettings::default(), build(site, setup).unwrap(), &cache);
-    let chain = ("default".to_owned(), serde_json::from_value(json!({ "providers": ["corp"] })).unwrap());
+    let mut chain = json!({ "providers": ["corp"] });
+    if !prefix.is_empty() {
+        chain["groups"] = json!({ "rename": [{ "match": ".*", "to": format!("{prefix}$0") }] });
+    }
+    let chain = ("default".to_owned(), serde_json::from_value(chain).unwrap());
     let resolver = Resolver::new(vec![source], &["corp"], [chain], (cache, &limits), setup);
     let check = async |index: usize| {
         let answer = resolver.chain(None).unwrap().resolve(&request(people, index), Priority::Batch).await;
-        assert_eq!(json!(answer.unwrap().groups), json!(people.groups_of(index)));
+        let expected: Value =
+            people.groups_of(index).iter().map(|group| format!("{prefix}{group}")).collect();
+        assert_eq!(json!(answer.unwrap().groups), expected);
     };
     stream::iter(0..people.users).for_each_concurrent(8, check).await;
     resolver
@@ -84,19 +91,21 @@ fn sample(plan: &Plan, resolvers: [&Resolver; 2]) -> Sample {
         });
         threads.map(|thread| thread.join().unwrap()).iter().sum()
     });
-    Sample { count: count as f64, rate: count as f64 / started.elapsed().as_secs_f64(), served: None }
+    Sample { rate: count as f64 / started.elapsed().as_secs_f64(), served: None }
 }
 
 pub async fn measure(plan: &Plan) -> Vec<Row> {
     let ldap: Build = |site, setup| groupd_provider_ldap::build(settings(site), setup);
     let file: Build = |site, setup| groupd_provider_static::build(settings(site), setup, Case::Keep);
     let mut rows = Vec::new();
-    for (source, site, build) in [
-        ("cached LDAP answers", Site::new(&plan.slapd().await.provider("corp")), ldap),
-        ("a static file", csv_site(plan.people), file),
+    let directory = Site::new(&plan.slapd().await.provider("corp"));
+    for (source, site, build, prefix) in [
+        ("cached LDAP answers", &directory, ldap, ""),
+        ("cached LDAP answers and a rule that gives long names", &directory, ldap, "engineering-department-"),
+        ("a static file", &csv_site(plan.people), file, ""),
     ] {
-        let (one, other) =
-            (resolver(&site, build, plan.people).await, resolver(&site, build, plan.people).await);
+        let one = resolver(site, build, prefix, plan.people).await;
+        let other = resolver(site, build, prefix, plan.people).await;
         let [shared, apart] = interleave(plan, |index| sample(plan, [&one, [&one, &other][index]]));
         let work = format!("Two threads on one resolver, in process, {source}, by wall clock");
         rows.push(Row::ratio(&work, "two threads with a resolver each", 0.85, &shared, &apart));

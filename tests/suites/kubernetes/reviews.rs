@@ -78,6 +78,8 @@ async fn each_decision_is_audited_once_and_counted_unless_it_is_a_dry_run() {
     let fields = ["submitter", "identity", "claimed", "decision", "rule", "namespace"].map(|key| &event[key]);
     let identity = r#"{"user":"alice","groups":["data-eng"]}"#;
     assert_eq!(fields, ["alice", identity, "bob", "patched", "untrusted", "team"]);
+    assert_eq!([&event["level"], &event["target"]], ["INFO", "groupd::audit"]);
+    assert!(humantime::parse_rfc3339(event["timestamp"].as_str().unwrap()).is_ok(), "{event}");
     assert_eq!(audited(&daemon, "dry")["dry_run"], true);
     assert_eq!(daemon.events("admission decision").len(), 2);
     let series = r#"groupd_admission_decisions_total{endpoint="mutate",decision="patched",rule="untrusted"}"#;

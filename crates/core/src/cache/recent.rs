@@ -147,6 +147,18 @@ mod tests {
     }
 
     #[test]
+    fn a_changed_answer_is_dropped_from_both_places() {
+        let (recent, key) = (Recent::new(0), Key { slot: 0, user: UserName::new("alice").unwrap() });
+        // Two threads can each choose a place for one user.
+        for place in recent.places(&key) {
+            let entry = Entry { groups: None, fetched: 0 };
+            place.store(Some(Arc::new(Held { key: key.clone(), entry, generation: 0 })));
+        }
+        recent.outdate(&key);
+        assert!(recent.places(&key).iter().all(|place| place.load().is_none()));
+    }
+
+    #[test]
     fn users_who_share_a_place_get_their_own_answers() {
         let recent = Recent::new(0);
         for fetched in (0..300).map(|turn| turn % 3) {

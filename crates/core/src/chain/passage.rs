@@ -3,11 +3,14 @@
 //! The same few names come by in every lookup, so for names that the provider keeps in a table, the results are
 //! remembered by place in that table. Groups that arrive with a request are in no table and leave nothing behind.
 
-use std::sync::{Arc, OnceLock};
+use std::cell::{OnceCell, RefCell};
 
-use arc_swap::ArcSwap;
+use thread_local::ThreadLocal;
 
-use crate::{GroupName, Groups, NameError, Source, groups::Places, rules::Rules, trace::GroupTrace};
+use crate::{GroupName, Groups, NameError, Source, rules::Rules, trace::GroupTrace};
+
+/// Names are placed as they are met, so the popular ones come early. Later ones pass the rules each time.
+const REMEMBERED_PLACES: usize = 16_384;
 
 /// Boxed, to keep the remembered results small.
 type Ruled<T> = Result<Option<T>, Box<NameError>>;
@@ -20,11 +23,28 @@ struct Fate {
     last: Ruled<GroupName>,
 }
 
-/// The results so far for the names of one table.
+type Slot = OnceCell<Ruled<Fate>>;
+
+/// The results so far for the names of the provider's newest table.
 #[derive(Default)]
 struct Fates {
     table: u64,
-    by_place: Box<[OnceLock<Ruled<Fate>>]>,
+    by_place: Vec<Slot>,
+}
+
+impl Fates {
+    /// The places of `groups`, with room made for them; none if they are not in that table.
+    fn places<'a>(&mut self, groups: &'a Groups) -> &'a [u32] {
+        let Some((table, places)) = groups.places().filter(|(table, _)| *table >= self.table) else {
+            return &[];
+        };
+        if table > self.table {
+            *self = Self { table, by_place: Vec::new() };
+        }
+        let needed = places.iter().max().map_or(0, |last| REMEMBERED_PLACES.min(*last as usize + 1));
+        self.by_place.resize_with(self.by_place.len().max(needed), Slot::new);
+        places
+    }
 }
 
 pub(super) struct Passage {
@@ -32,7 +52,8 @@ pub(super) struct Passage {
     chain: Rules,
     /// Nobody wrote a directory's list, so it stays sorted under the names that its own rules give.
     sorts: bool,
-    fates: ArcSwap<Fates>,
+    /// Each thread has its own, so that threads share neither a lock nor the reference counts of long names.
+    fates: ThreadLocal<RefCell<Fates>>,
 }
 
 impl Passage {
@@ -43,7 +64,7 @@ impl Passage {
             provider: provider.clone(),
             chain: chain.clone(),
             sorts: source.remote.is_some() && !provider.is_empty(),
-            fates: ArcSwap::default(),
+            fates: ThreadLocal::new(),
         })
     }
 
@@ -67,39 +88,15 @@ impl Passage {
         groups: &Groups,
         out: Option<&mut Vec<GroupName>>,
     ) -> Result<usize, NameError> {
-        if let Some(places) = groups.places() {
-            self.make_room(&places);
-            // A list may be older than the provider's newest table.
-            if let Fates { table, by_place } = &**self.fates.load()
-                && *table == places.table
-                && by_place.len() >= places.count
-            {
-                let remembered = places.list.iter().enumerate().map(|(position, place)| {
-                    by_place[*place as usize].get_or_init(|| self.fate(groups.at(position), None))
-                });
-                return self.gather(remembered, out);
-            }
-        }
-        let fates: Vec<_> = groups.iter().map(|raw| self.fate(raw, None)).collect();
-        self.gather(fates.iter(), out)
-    }
-
-    /// Starts afresh for a newer table, or for one that has outgrown the results.
-    fn make_room(&self, places: &Places<'_>) {
-        let fates = self.fates.load();
-        if (fates.table, fates.by_place.len()) < (places.table, places.count) {
-            let by_place = (0..places.count + places.count / 2).map(|_| OnceLock::new()).collect();
-            self.fates.compare_and_swap(&fates, Arc::new(Fates { table: places.table, by_place }));
-        }
-    }
-
-    fn gather<'a>(
-        &self,
-        fates: impl ExactSizeIterator<Item = &'a Ruled<Fate>>,
-        out: Option<&mut Vec<GroupName>>,
-    ) -> Result<usize, NameError> {
-        let mut passed: Vec<&Fate> = Vec::with_capacity(fates.len());
-        for fate in fates {
+        let mut fates = self.fates.get_or_default().borrow_mut();
+        let (places, spare) = (fates.places(groups), OnceCell::<Vec<Slot>>::new());
+        let mut passed: Vec<&Fate> = Vec::with_capacity(groups.len());
+        for position in 0..groups.len() {
+            let slot = match places.get(position).and_then(|place| fates.by_place.get(*place as usize)) {
+                Some(remembered) => remembered,
+                None => &spare.get_or_init(|| groups.iter().map(|_| Slot::new()).collect())[position],
+            };
+            let fate = slot.get_or_init(|| self.fate(groups.at(position), None));
             passed.extend(fate.as_ref().map_err(|error| NameError::clone(error))?);
         }
         let Some(out) = out else { return Ok(passed.len()) };
@@ -133,7 +130,7 @@ mod tests {
         let config = ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() };
         proptest!(config, |(lists in vec((0..3_usize, vec("[abcx]{1,3}", 0..6)), 1..20), sorts: bool)| {
             let (provider, chain) = (provider.clone(), chain.clone());
-            let passage = Passage { provider, chain, sorts, fates: ArcSwap::default() };
+            let passage = Passage { provider, chain, sorts, fates: ThreadLocal::new() };
             let mut tables: [Interner; 3] = Default::default();
             for (table, names) in lists {
                 let plain: Groups = names.iter().map(|name| GroupName::new(name).unwrap()).collect();
@@ -145,5 +142,18 @@ mod tests {
                 prop_assert_eq!(remembered, direct);
             }
         });
+    }
+
+    #[test]
+    fn names_past_the_remembered_places_pass_the_rules_and_take_no_room() {
+        let (provider, chain) = (toml::from_str("case = 'upper'").unwrap(), Rules::default());
+        let passage = Passage { provider, chain, sorts: false, fates: ThreadLocal::new() };
+        let mut table = Interner::default();
+        let ids: Vec<_> =
+            (0..20_000).map(|number| table.id(&format!("g{number}").parse().unwrap())).collect();
+        let mut out = Vec::new();
+        passage.apply(&table.list([ids[19_999], ids[0], ids[19_998]]), Some(&mut out)).unwrap();
+        assert_eq!(out.join(","), "G19999,G0,G19998");
+        assert_eq!(passage.fates.get().unwrap().borrow().by_place.len(), REMEMBERED_PLACES);
     }
 }

@@ -60,7 +60,7 @@ pub(crate) fn router(side: Side, shared: Arc<Shared>) -> Router {
         .with_state(shared)
 }
 
-/// Hands `request` to its route. A plain lookup goes there directly, since the router costs as much as the lookup.
+/// Hands `request` to its route. A plain lookup goes there directly, which saves it the router's allocations.
 pub(crate) async fn respond(
     (side, shared, router): (Side, &Shared, &Router),
     caller: Caller,
