@@ -121,7 +121,9 @@ impl Roster {
             gathered.sort_unstable_by_key(|id| names.name(*id));
             (user, names.list(own.into_iter().chain(gathered)))
         });
-        Memberships { users: users.collect(), groups: names.count() }
+        // Listed first, so that the rows are freed before the table takes its room.
+        let users: Vec<_> = users.collect();
+        Memberships { users: HashMap::from_iter(users), groups: names.count() }
     }
 }
 
