@@ -1,13 +1,6 @@
-//! What a process uses, as Linux tells it.
+//! What a process uses, as Linux's `/proc` tells it.
 
-use std::{fs, time::Duration};
-
-use nix::{time::clock_getcpuclockid, unistd::Pid};
-
-/// The CPU time of all its threads, in user and kernel mode.
-pub fn cpu_time(pid: u32) -> Duration {
-    clock_getcpuclockid(Pid::from_raw(pid as i32)).unwrap().now().unwrap().into()
-}
+use std::fs;
 
 /// Its resident memory now, in MiB.
 pub fn resident_mib(pid: u32) -> f64 {

@@ -15,6 +15,7 @@ use axum::{
     http::Request,
     response::{IntoResponse, Response},
 };
+use futures_util::{StreamExt, stream::FuturesUnordered};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{
@@ -106,12 +107,24 @@ impl Connection {
                 sleep(LAST_CALL).await;
             }
         };
-        tokio::select! {
+        let stops_in_time = async {
+            tokio::select! {
+                () = &mut stalled => false,
+                () = stopping => true,
+            }
+        };
+        // In a set of its own, it is polled only when it wakes and not with each request.
+        let mut watch = FuturesUnordered::from_iter([stops_in_time]);
+        let is_stopping = tokio::select! {
             biased;
-            _ = &mut http => return,
-            () = &mut stalled => return,
-            () = stopping => http.as_mut().graceful_shutdown(),
+            _ = &mut http => false,
+            ended = watch.next() => ended == Some(true),
+        };
+        drop(watch);
+        if !is_stopping {
+            return;
         }
+        http.as_mut().graceful_shutdown();
         tokio::select! {
             _ = http => {}
             () = stalled => {}

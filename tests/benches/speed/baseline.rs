@@ -88,6 +88,8 @@ fn constant(body: &'static str) -> Response {
     response
 }
 
+/// On the runtime that groupd takes for one core.
+#[tokio::main(flavor = "current_thread")]
 pub async fn serve((port, role): (u16, Role)) {
     const LOOKUP: &str = "/v1/users/{user}/groups";
     let crypto = Arc::new(rustls::crypto::aws_lc_rs::default_provider());

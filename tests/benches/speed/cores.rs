@@ -1,7 +1,10 @@
-//! Keeping the server and its load on separate cores.
+//! Keeping the server and its load on separate cores, and what the server takes of its own.
+
+use std::time::Duration;
 
 use nix::{
     sched::{CpuSet, sched_getaffinity, sched_setaffinity},
+    time::clock_getcpuclockid,
     unistd::Pid,
 };
 
@@ -13,8 +16,7 @@ pub enum Core {
     Load,
 }
 
-/// While it lives, this thread and every process that it starts run on one core. Such a process sees one core, so
-/// its runtime starts one worker.
+/// While it lives, this thread and every process that it starts run on one core. Such a process sees one core.
 pub struct Pinned(CpuSet);
 
 impl Core {
@@ -39,4 +41,9 @@ impl Drop for Pinned {
 pub async fn pinned<T>(start: impl Future<Output = T>) -> T {
     let _pinned = Core::Server.pin();
     start.await
+}
+
+/// The CPU time of all threads of a process, in user and kernel mode.
+pub fn cpu_time(pid: u32) -> Duration {
+    clock_getcpuclockid(Pid::from_raw(pid as i32)).unwrap().now().unwrap().into()
 }

@@ -51,14 +51,16 @@ impl Plan {
     }
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     let arguments = bench::arguments();
-    let mut sections: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    if let ["baseline", role] = sections[..] {
-        baseline::serve(serde_json::from_str(role).unwrap()).await;
-        return ExitCode::SUCCESS;
-    }
+    let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let ["baseline", role] = words[..] else { return measure(words) };
+    baseline::serve(serde_json::from_str(role).unwrap());
+    ExitCode::SUCCESS
+}
+
+#[tokio::main]
+async fn measure(mut sections: Vec<&str>) -> ExitCode {
     let quick = sections.extract_if(.., |word| *word == "quick").count() > 0;
     if let Some(unknown) = sections.iter().find(|word| !SECTIONS.contains(word)) {
         eprintln!("there is no section {unknown:?}; give any of quick, {}", SECTIONS.join(", "));

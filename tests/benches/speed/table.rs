@@ -4,7 +4,7 @@ use std::{fs, thread};
 
 use groupd_tests::bench::{median, thousands, verdict};
 
-use crate::Plan;
+use crate::{Plan, wrk::TLS_STRETCH};
 
 /// One contender in one round.
 pub struct Sample {
@@ -102,7 +102,7 @@ pub fn print(plan: &Plan, rows: &[Row]) {
     let Plan { people, rounds, seconds, .. } = plan;
     println!(
         "\n{} users, each in {} of {} groups; {} cores of {}. A ratio is the median of {rounds} interleaved \
-         rounds of {seconds} s, with the lowest and the highest in brackets. Rates are users per second of the \
+         rounds of {seconds} s ({} s over HTTPS), with the lowest and the highest in brackets. Rates are users per second of the \
          server's CPU time, unless the row says by wall clock. Of two figures, the first belongs to the work and \
          the second to what is beside it. Latency is that under full load from 32 connections (4 for \
          batches, 8 for uncached lookups).",
@@ -111,5 +111,6 @@ pub fn print(plan: &Plan, rows: &[Row]) {
         thousands(people.groups),
         thread::available_parallelism().unwrap(),
         model.map_or("an unnamed processor", |(_, model)| model),
+        seconds * TLS_STRETCH,
     );
 }

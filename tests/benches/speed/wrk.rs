@@ -2,12 +2,12 @@
 
 use std::{array, fs, process::Command};
 
-use groupd_tests::{Ran, Server, tool, usage::cpu_time};
+use groupd_tests::{Ran, Server, tool};
 use tempfile::NamedTempFile;
 
 use crate::{
     Plan,
-    cores::Core,
+    cores::{Core, cpu_time},
     table::{Sample, Served},
 };
 
@@ -23,7 +23,9 @@ function done(summary, latency)
     latency:percentile(50), latency:percentile(99))
 end"#;
 
-/// For wrk's OpenSSL. Some systems prefer a key exchange so slow that a round's handshakes would decide its p99.
+/// How many times as long a run over TLS takes.
+pub const TLS_STRETCH: u64 = 3;
+/// For wrk's OpenSSL: a quick key exchange, whatever the system prefers.
 const OPENSSL: &str =
     "openssl_conf = all\n[all]\nssl_conf = tls\n[tls]\nsystem_default = client\n[client]\nGroups = X25519\n";
 
@@ -68,6 +70,8 @@ function request() turn = turn % #all + 1; return all[turn] end"#
         // A random start, so that each round asks about other users.
         let seed = fastrand::u32(..);
         fs::write(&script, format!("math.randomseed({seed})\n{json}\n{}{REPORT}", self.script)).unwrap();
+        // Each run opens its connections anew, and in a short one the handshakes would decide the p99.
+        let seconds = if self.url.starts_with("https:") { seconds * TLS_STRETCH } else { seconds };
         let mut wrk = Command::new(tool("wrk"));
         wrk.env("OPENSSL_CONF", openssl.path());
         wrk.args(["-t1", &format!("-c{}", self.connections), &format!("-d{seconds}s"), "--timeout=30s"]);

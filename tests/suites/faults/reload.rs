@@ -33,6 +33,22 @@ async fn an_edit_is_taken_up_whether_it_replaces_the_file_or_writes_into_it() {
     until_answering(&daemon, "six").await;
 }
 
+/// There it runs on another kind of runtime.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn on_a_single_core_the_daemon_answers_reloads_and_stops() {
+    let mut core = nix::sched::CpuSet::new();
+    core.set(nix::sched::sched_getcpu().unwrap()).unwrap();
+    // This test's thread, from which the daemon inherits it.
+    nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(0), &core).unwrap();
+    let config = |group| format!("{}[server]\nshutdown_delay = \"0s\"\n", answering(group));
+    let mut daemon = serve(&config("one")).await;
+    daemon.site.write("groupd.toml", config("two"));
+    until_answering(&daemon, "two").await;
+    daemon.signal(Signal::SIGTERM);
+    assert_eq!(daemon.wait_for_exit().await.code(), Some(0));
+}
+
 #[tokio::test]
 async fn a_config_map_update_is_taken_up() {
     let site = Site::new("");

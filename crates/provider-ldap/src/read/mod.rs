@@ -86,11 +86,12 @@ impl Reader {
             return Ok(None);
         }
         let groups = async {
+            // Those that always search again are boxed, so that a lookup of one search does not carry their state.
             let groups = match self.layout.membership {
-                Membership::Search => self.by_search(session, &user).await?,
-                Membership::InChain => self.in_chain(session, &user).await?,
+                Membership::Search => Box::pin(self.by_search(session, &user)).await?,
+                Membership::InChain => Box::pin(self.in_chain(session, &user)).await?,
                 Membership::MemberOf => self.by_member_of(session, &mut user).await?,
-                Membership::TokenGroups => self.by_token(session, &user).await?,
+                Membership::TokenGroups => Box::pin(self.by_token(session, &user)).await?,
             };
             if groups.is_empty() {
                 self.check_groups(session).await?;

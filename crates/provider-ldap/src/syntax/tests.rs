@@ -110,6 +110,12 @@ proptest! {
     }
 
     #[test]
+    fn a_space_in_front_changes_neither_whether_a_text_is_a_dn_nor_its_key(text in "([aB.]{0,2}=[aB.=]{0,2},?){1,3}[aB]?") {
+        let key = |text: &str| Dn::parse(text).map(|dn| dn.key().to_owned());
+        prop_assert_eq!(key(&text), key(&format!(" {text}")));
+    }
+
+    #[test]
     fn different_names_have_different_keys(one in VALUE, other in VALUE) {
         let [a, b] = [&one, &other].map(|value| dn(&format!("cn={},dc=org", dn_escape(value))));
         prop_assert_eq!(a.key() == b.key(), one.to_lowercase() == other.to_lowercase());
