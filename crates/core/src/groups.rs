@@ -101,13 +101,16 @@ impl FromIterator<GroupName> for Groups {
     }
 }
 
-/// Comparing a few short hashes with each other takes less time than filling a set.
+/// For a few names, marking their hashes in a row of bits takes less time than filling a set.
 fn is_short_and_unique(names: &[GroupName]) -> bool {
-    let (hasher, mut hashes) = (FixedState::default(), [0; 64]);
-    names.len() <= hashes.len()
+    let (hasher, mut marks) = (FixedState::default(), [0_u64; 32]);
+    names.len() <= 64
         && names.iter().enumerate().all(|(position, name)| {
-            hashes[position] = hasher.hash_one(name) as u32;
-            !hashes[..position].contains(&hashes[position])
+            let hash = hasher.hash_one(name.as_bytes()) as usize;
+            let (word, bit) = (&mut marks[hash / 64 % 32], 1 << (hash % 64));
+            let is_unmarked = *word & bit == 0;
+            *word |= bit;
+            is_unmarked || !names[..position].contains(name)
         })
 }
 

@@ -7,6 +7,7 @@
 mod fault;
 mod format;
 mod roster;
+mod shared;
 mod text;
 
 use std::{

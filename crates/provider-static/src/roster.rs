@@ -6,7 +6,7 @@ use foldhash::{HashMap, fast::RandomState};
 use groupd_core::{GroupId, GroupName, Groups, Interner, UserName, rules::Case};
 use indexmap::IndexMap;
 
-use crate::fault::excerpt;
+use crate::{fault::excerpt, shared::SharedLists};
 
 /// Which way round a file writes its lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -117,9 +117,11 @@ impl Roster {
 
     pub(crate) fn finish(self) -> Memberships {
         let Self { names, rows, .. } = self;
-        let users = rows.into_iter().map(|(user, Row { own, mut gathered })| {
+        let mut lists = SharedLists::default();
+        let users = rows.into_iter().map(|(user, Row { mut own, mut gathered })| {
             gathered.sort_unstable_by_key(|id| names.name(*id));
-            (user, names.list(own.into_iter().chain(gathered)))
+            own.append(&mut gathered);
+            (user, lists.get(own, &names))
         });
         // Listed first, so that the rows are freed before the table takes its room.
         let users: Vec<_> = users.collect();
