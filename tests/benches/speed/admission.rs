@@ -51,12 +51,14 @@ async fn with_log(plan: &Plan, format: &str, shown: &str) -> Row {
         Some(people.users),
         "some lookups were not cached"
     );
-    let log = daemon.log();
+    // Asked first, since a review that wrk left behind may yet add its line.
+    let series = r#"groupd_admission_decisions_total{endpoint="mutate",decision="patched",rule="submitter"}"#;
+    let (answered, log) = (daemon.metric(series).await.unwrap(), daemon.log());
+    let timed: f64 = ours.iter().map(|sample| sample.count).sum();
+    assert!(answered >= people.users as f64 + timed, "only {answered} pods were stamped");
     let audited = log.matches("admission decision").count();
     assert_eq!(log.matches(r#""patched""#).count(), audited, "some pods were not stamped");
-    let answered = daemon
-        .metric(r#"groupd_admission_decisions_total{endpoint="mutate",decision="patched",rule="submitter"}"#);
-    assert_eq!(answered.await, Some(audited as f64), "the audit log lacks lines");
+    assert!(audited as f64 >= answered, "the audit log has only {audited} of {answered} lines");
     let beside = "a bare TLS handler that reads the body, with a constant reply of the same size";
     let work = format!("Admission of a 10 KiB pod over TLS, with its audit line as {shown}");
     Row::ratio(&work, beside, 0.5, &ours, &theirs)

@@ -8,7 +8,9 @@ use crate::{Plan, wrk::TLS_STRETCH};
 
 /// One contender in one round.
 pub struct Sample {
-    /// How many users were answered in a second.
+    /// How many users were answered.
+    pub count: f64,
+    /// The same, per second.
     pub rate: f64,
     /// `None` for work in this process.
     pub served: Option<Served>,

@@ -91,7 +91,7 @@ fn sample(plan: &Plan, resolvers: [&Resolver; 2]) -> Sample {
         });
         threads.map(|thread| thread.join().unwrap()).iter().sum()
     });
-    Sample { rate: count as f64 / started.elapsed().as_secs_f64(), served: None }
+    Sample { count: count as f64, rate: count as f64 / started.elapsed().as_secs_f64(), served: None }
 }
 
 pub async fn measure(plan: &Plan) -> Vec<Row> {

@@ -41,6 +41,8 @@ pub async fn measure(plan: &Plan) -> Vec<Row> {
     assert_eq!(count("hits").await, 0, "some lookups were cached");
     // Two lookups of one user that happen to overlap share a search. This allows twice as many as are likely.
     let (calls, lookups) = (count("backend_calls").await, count("misses").await);
+    let timed: f64 = ours.iter().map(|sample| sample.count).sum();
+    assert!(lookups >= people.users + timed as usize, "only {lookups} lookups were counted");
     assert!(calls >= lookups - lookups * 16 / people.users, "{lookups} lookups made only {calls} searches");
     let work = "Uncached lookup over LDAPS, `member-of`, by wall clock";
     vec![

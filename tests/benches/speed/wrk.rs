@@ -88,7 +88,7 @@ function request() turn = turn % #all + 1; return all[turn] end"#
         };
         let count = requests * self.users_each as f64;
         let served = Served { p50_ms: p50 / 1e3, p99_ms: p99 / 1e3, busy: cpu.as_micros() as f64 / micros };
-        Sample { rate: count / seconds, served: Some(served) }
+        Sample { count, rate: count / seconds, served: Some(served) }
     }
 }
 

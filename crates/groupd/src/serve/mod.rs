@@ -91,7 +91,9 @@ async fn follow(daemon: &Arc<Daemon>, path: &Path, mut loaded: Stamp, mut hangup
     let (mut previous, mut tried) = (loaded.clone(), Instant::now());
     loop {
         let signalled = tokio::time::timeout(POLL, hangup.recv()).await.is_ok();
-        let current = Stamp::of(path);
+        // Off this thread, which may be the one that serves: the file's mount can hang.
+        let file = path.to_owned();
+        let Ok(current) = spawn_blocking(move || Stamp::of(&file)).await else { continue };
         let asked = signalled || (current != loaded && current == previous);
         if asked || (current == loaded && daemon.reload_failed() && tried.elapsed() >= RETRY) {
             let path = path.to_owned();
