@@ -5,8 +5,8 @@
 
 mod account;
 mod attributes;
-mod audit;
 mod blame;
+mod doubts;
 mod empty_result;
 mod listing;
 mod lookup;
@@ -23,7 +23,7 @@ mod visibility;
 mod walk;
 
 pub(crate) use self::{
-    audit::all_doubts,
+    doubts::all_doubts,
     lookup::{LookupResult, Reply},
     reader::Reader,
     visibility::Visibility,

@@ -3,10 +3,10 @@
 
 mod accounts;
 mod domains;
+mod elsewhere;
 mod groups;
 mod member_of;
 mod outside;
-mod places;
 mod user;
 
 use crate::fault::Fault;
