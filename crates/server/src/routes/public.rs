@@ -104,7 +104,7 @@ pub(super) fn page() -> Router<Arc<Shared>> {
         };
     }
     let scripts =
-        scripts!("api", "app", "dom", "format", "groups", "pod", "question", "queues", "result", "status");
+        scripts!("api", "app", "dom", "format", "groups", "pod", "query", "queues", "result", "status");
     let page = Router::new()
         .route("/", get(async || Redirect::temporary("/ui")))
         .route("/ui", file("text/html; charset=utf-8", include_str!("../ui/index.html")))

@@ -36,7 +36,7 @@
  *   yunikorn?: {problem?: string, explains_pods: boolean, sample_pods?: string[]},
  *   cache: {entries: number, negative_entries: number, bytes: number, max_bytes: number}}} Status
  *
- * @typedef {{pod: string, user: string, namespace: string, queue: string, groups: string[], chain: string}} Question
+ * @typedef {{pod: string, user: string, namespace: string, queue: string, groups: string[], chain: string}} Query
  * @typedef {{answer: Answer | Problem, prediction?: Prediction | Problem}} Replies
  */
 
@@ -91,7 +91,7 @@ export async function askWhy(pod) {
 
 /**
  * The prediction comes first: the namespace may select the chain, and the trace must be of that one.
- * @param {Question} question
+ * @param {Query} query
  * @param {boolean} hasQueues
  * @returns {Promise<Replies>}
  */

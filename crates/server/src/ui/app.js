@@ -1,8 +1,8 @@
-// The diagnosis page: signing in, following the daemon's status, and asking the question that the address holds.
+// The diagnosis page: signing in, following the daemon's status, and asking the query that the address holds.
 
 import { ask, askWhy, getStatus, useToken } from "./api.js";
 import { element, find, notice, show, visible } from "./dom.js";
-import { fillForm, fitForm, fromLink, readForm, toLink } from "./question.js";
+import { fillForm, fitForm, fromLink, readForm, toLink } from "./query.js";
 import { clearResult, showAge, showPod, showResult } from "./result.js";
 import { showNoStatus, showStatus } from "./status.js";
 
@@ -15,26 +15,26 @@ const tokenInput = find("token", HTMLInputElement);
 /** Whether the daemon has `[yunikorn]`; not known until it has let the page in. @type {boolean | undefined} */
 let hasQueues;
 let hasToken = false;
-/** Whether the last question got no reply, and so is asked again once the daemon is back. */
+/** Whether the last query got no reply, and so is asked again once the daemon is back. */
 let isUnanswered = false;
 // Replies may overtake each other, and only that to the last request counts.
-let [refreshes, questions] = [0, 0];
+let [refreshes, queries] = [0, 0];
 
 async function explain() {
-  const [turn, question] = [++questions, fromLink(location.hash)];
-  const subject = question.pod || question.user;
+  const [turn, query] = [++queries, fromLink(location.hash)];
+  const subject = query.pod || query.user;
   document.title = subject ? `${visible(subject)} · groupd` : "groupd";
   isUnanswered = false;
   if (!subject || hasQueues === undefined) return clearResult();
   clearResult("Asking…");
-  const reply = question.pod ? await askWhy(question.pod) : await ask(question, hasQueues);
-  if (turn !== questions) return;
-  if ("answer" in reply) showResult(question, reply);
-  else showPod(question, reply);
-  // Only after this refresh, or a question that always fails would be asked without a pause.
+  const reply = query.pod ? await askWhy(query.pod) : await ask(query, hasQueues);
+  if (turn !== queries) return;
+  if ("answer" in reply) showResult(query, reply);
+  else showPod(query, reply);
+  // Only after this refresh, or a query that always fails would be asked without a pause.
   await refresh();
   const outcome = "answer" in reply ? reply.answer : reply;
-  isUnanswered = turn === questions && "code" in outcome && outcome.code === "no_reply";
+  isUnanswered = turn === queries && "code" in outcome && outcome.code === "no_reply";
 }
 
 function followLink() {

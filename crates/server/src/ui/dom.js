@@ -8,7 +8,7 @@ export const INVISIBLE = /(?! )[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point
 /** `text` with each of those written as the commands write it. @param {string} text */
 export const visible = (text) => text.replace(INVISIBLE, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
 
-/** A message that keeps its line breaks. It must not quote the question. @param {string} text */
+/** A message that keeps its line breaks. It must not quote the query. @param {string} text */
 export const multiline = (text) => new Text(text.split("\n").map(visible).join("\n"));
 
 /**

@@ -26,7 +26,7 @@ function fullNotice(limit) {
     `So ${held?.join(" and ")} stay Pending until some of its work ends, or the limit is raised.`);
 }
 
-/** Whether a caveat tells of a fault or of a gap in the question, and not of what groupd never sees. @param {string} caveat */
+/** Whether a caveat tells of a fault or of a gap in the query, and not of what groupd never sees. @param {string} caveat */
 const isFault = (caveat) => /^(the current use of the limits is not known|this is by the last good configuration|no namespace was given):/.test(caveat);
 
 /** The answer in a few lines. @param {Prediction} prediction @param {boolean} hasSureGroups */

@@ -1,11 +1,11 @@
 // A result on the page: the order of its parts, its age, its filter, and copying it.
 
-/** @import {Answer, PodVerdict, Prediction, Problem, Question, Replies} from "./api.js" */
+/** @import {Answer, PodVerdict, Prediction, Problem, Query, Replies} from "./api.js" */
 import { INVISIBLE, element, find, name, notice, plainText, show, visible } from "./dom.js";
 import { duration, time } from "./format.js";
 import { chainPicture, chips, doubts, failed, groupVerdict, isCurrent, isKnown, partialVerdict, problemVerdict, warnings } from "./groups.js";
 import { podDetails, podVerdict } from "./pod.js";
-import { readForm, toLink } from "./question.js";
+import { readForm, toLink } from "./query.js";
 import { queueDetails, queueVerdict } from "./queues.js";
 
 /** A trace with more groups than this gets a filter. */
@@ -15,7 +15,7 @@ const PARTS = ["answer", "queues", "membership", "trace"];
 const filter = find("filter", HTMLInputElement);
 const part = (/** @type {string} */ id) => find(id, HTMLElement);
 
-/** @type {{question: Question, at: number} | undefined} */
+/** @type {{query: Query, at: number} | undefined} */
 let shown;
 
 /** Takes the result away. @param {string} [note] What stands in its place. */
@@ -28,7 +28,7 @@ export function clearResult(note) {
   showAge();
 }
 
-/** @param {Question} question */
+/** @param {Query} query */
 function invisibleHints({ user, namespace, queue, groups }) {
   return [user, namespace, queue, ...groups].filter((text) => text.match(INVISIBLE)).map((text) =>
     notice("doubtful", name(text), " holds an invisible character, shown here by its code. If it was pasted, type it by hand."));
@@ -42,15 +42,15 @@ function mismatch(prediction, answer) {
     name(changed[0]), changed.length > 1 && ` and ${changed.length - 1} more`, ". Press Explain to ask again.");
 }
 
-/** @param {Question} question @param {Replies} replies */
-export function showResult(question, { answer, prediction }) {
+/** @param {Query} query @param {Replies} replies */
+export function showResult(query, { answer, prediction }) {
   clearResult();
-  shown = { question, at: Date.now() };
+  shown = { query, at: Date.now() };
   const { trace } = answer;
-  const hints = [...invisibleHints(question), ...question.groups.filter((group) => /, /.test(group)).map((group) =>
+  const hints = [...invisibleHints(query), ...query.groups.filter((group) => /, /.test(group)).map((group) =>
     notice("doubtful", name(group), " counts as one group. If it is several, give one a line."))];
   if ("code" in answer) {
-    show("answer", ...problemVerdict(question.user, answer), ...hints);
+    show("answer", ...problemVerdict(query.user, answer), ...hints);
   } else if (prediction && !("code" in prediction)) {
     // The queue of a user whose groups are not known is not the answer that was asked for.
     const lead = isKnown(answer) ? partialVerdict(answer) : groupVerdict(answer);
@@ -71,11 +71,11 @@ export function showResult(question, { answer, prediction }) {
   showAge();
 }
 
-/** @param {Question} question @param {PodVerdict | Problem} reply */
-export function showPod(question, reply) {
+/** @param {Query} query @param {PodVerdict | Problem} reply */
+export function showPod(query, reply) {
   clearResult();
-  shown = { question, at: Date.now() };
-  show("answer", ...podVerdict(question.pod, reply));
+  shown = { query, at: Date.now() };
+  show("answer", ...podVerdict(query.pod, reply));
   if (!("code" in reply)) show("queues", ...podDetails(reply));
   part("stamp").hidden = false;
   showAge();
@@ -83,9 +83,9 @@ export function showPod(question, reply) {
 
 /** Says how old the result is, and whether the form still asks for it. */
 export function showAge() {
-  const hasChanged = shown !== undefined && toLink(readForm(Boolean(shown.question.pod))) !== toLink(shown.question);
+  const hasChanged = shown !== undefined && toLink(readForm(Boolean(shown.query.pod))) !== toLink(shown.query);
   show("age", shown && `Answered ${time(shown.at)}, `, shown && `${duration((Date.now() - shown.at) / 1000)} ago`);
-  show("changed", hasChanged && notice("doubtful", `The form has changed since this answer. Press ${shown?.question.pod ? "Why?" : "Explain"} to ask again.`));
+  show("changed", hasChanged && notice("doubtful", `The form has changed since this answer. Press ${shown?.query.pod ? "Why?" : "Explain"} to ask again.`));
 }
 
 function applyFilter() {
@@ -117,7 +117,7 @@ async function copy(text) {
 
 filter.addEventListener("input", () => {
   applyFilter();
-  if (shown) history.replaceState(null, "", toLink(shown.question, filter.value));
+  if (shown) history.replaceState(null, "", toLink(shown.query, filter.value));
 });
 
 part("copy-link").addEventListener("click", () => copy(location.href));

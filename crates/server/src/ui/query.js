@@ -1,20 +1,20 @@
-// The question, as the form and as a link. A link holds it after the `#`, which reaches no server's log.
+// The query, as the form and as a link. A link holds it after the `#`, which reaches no server's log.
 
-/** @import {Question, Status} from "./api.js" */
+/** @import {Query, Status} from "./api.js" */
 import { element, find, show, visible } from "./dom.js";
 
 const input = (/** @type {string} */ id) => find(id, HTMLInputElement);
 const groups = find("groups", HTMLTextAreaElement);
 const chains = find("chain", HTMLSelectElement);
 
-/** @param {string} fragment @returns {Question} */
+/** @param {string} fragment @returns {Query} */
 export function fromLink(fragment) {
   const parts = new URLSearchParams(fragment.replace(/^#/, ""));
   const part = (/** @type {string} */ key) => parts.get(key) ?? "";
   return { pod: part("pod"), user: part("user"), namespace: part("namespace"), queue: part("queue"), groups: parts.getAll("group"), chain: part("chain") };
 }
 
-/** @param {Question} question @param {string} [filter] */
+/** @param {Query} query @param {string} [filter] */
 export function toLink({ pod, user, namespace, queue, groups, chain }, filter = "") {
   if (pod) return `#${new URLSearchParams({ pod })}`;
   const parts = [["user", user], ["namespace", namespace], ["queue", queue], ...groups.map((group) => ["group", group])];
@@ -24,20 +24,20 @@ export function toLink({ pod, user, namespace, queue, groups, chain }, filter = 
 /** Other white space stays: the name that is asked about may really hold it. @param {string} text */
 const trim = (text) => text.replace(/^[ \t\r\n]+|[ \t\r\n]+$/g, "");
 
-/** @param {boolean} isOfPod @returns {Question} */
+/** @param {boolean} isOfPod @returns {Query} */
 export function readForm(isOfPod) {
   const [user, namespace, queue] = ["user", "namespace", "queue"].map((id) => trim(input(id).value));
   const lines = groups.value.split("\n").map(trim);
   return { pod: isOfPod ? trim(input("pod").value) : "", user, namespace, queue, groups: lines.filter(Boolean), chain: chains.value };
 }
 
-/** @param {Question} question */
-export function fillForm(question) {
-  for (const id of /** @type {const} */ (["pod", "user", "namespace", "queue"])) input(id).value = question[id];
+/** @param {Query} query */
+export function fillForm(query) {
+  for (const id of /** @type {const} */ (["pod", "user", "namespace", "queue"])) input(id).value = query[id];
   // It selects the chain, with or without queues.
-  if (question.namespace) find("namespace-field", HTMLElement).hidden = false;
-  groups.value = question.groups.join("\n");
-  choose(question.chain);
+  if (query.namespace) find("namespace-field", HTMLElement).hidden = false;
+  groups.value = query.groups.join("\n");
+  choose(query.chain);
 }
 
 /** A chain that the daemon does not have stays chosen, and is refused by name. @param {string} chain */
