@@ -145,7 +145,7 @@ tests:
           - { labels: '{namespace="found",cronjob="groupd-audit"}', value: 1 }
           - { labels: '{namespace="never",cronjob="prod-groupd-audit"}', value: 1 }
 
-  # The query of docs/queues.md.
+  # The query of docs/recipes.md.
   - name: core-hours count a team once, however many replicas and limits it has
     interval: 1m
     input_series:

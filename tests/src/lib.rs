@@ -17,9 +17,11 @@ pub mod proxy;
 pub mod samba;
 pub mod slapd;
 pub mod snapshot_file;
+mod steps;
 pub mod traffic;
 pub mod usage;
 pub mod webhook;
 
 pub use daemon::{Daemon, LOG_FORMAT, Ran, Reply, Site};
 pub use process::{Server, eventually, free_port, repository, tool};
+pub use steps::Steps;

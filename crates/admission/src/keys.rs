@@ -11,7 +11,12 @@ const SHORTEST: usize = 32;
 const SEAL_BYTES: usize = 16;
 
 /// The first makes seals, and any of them is accepted. So a key can be replaced while its seals are still about.
-pub(crate) struct Keys(Watched<Vec<hmac::Key>>);
+pub(crate) struct Keys(Watched<Vec<Key>>);
+
+struct Key {
+    line: String,
+    hmac: hmac::Key,
+}
 
 impl Keys {
     pub(crate) fn open(path: PathBuf) -> Result<Self, String> {
@@ -25,13 +30,14 @@ impl Keys {
     /// Whether one of the keys made `seal` of these parts.
     pub(crate) fn made(&self, seal: &str, parts: &[&str]) -> bool {
         let made_it =
-            |key: &hmac::Key| verify_slices_are_equal(sign(key, parts).as_bytes(), seal.as_bytes()).is_ok();
+            |key: &Key| verify_slices_are_equal(sign(key, parts).as_bytes(), seal.as_bytes()).is_ok();
         self.0.with(|keys| keys.iter().any(made_it))
     }
 
-    /// Whether `secret` is one of the lines. The time taken shows nothing of them.
+    /// Whether `secret` is one of the lines. The time taken shows only their length.
     pub(crate) fn contain(&self, secret: &str) -> bool {
-        self.made(&sign(&key(secret), &[]), &[])
+        let is_it = |key: &Key| verify_slices_are_equal(key.line.as_bytes(), secret.as_bytes()).is_ok();
+        self.0.with(|keys| keys.iter().any(is_it))
     }
 
     pub(crate) fn problem(&self) -> Option<String> {
@@ -39,22 +45,19 @@ impl Keys {
     }
 }
 
-fn key(line: &str) -> hmac::Key {
-    hmac::Key::new(hmac::HMAC_SHA256, line.as_bytes())
-}
-
 /// Stored objects carry seals: a release that changed this would take their owners away.
-fn sign(key: &hmac::Key, parts: &[&str]) -> String {
+fn sign(key: &Key, parts: &[&str]) -> String {
     let mut message = Vec::with_capacity(512);
     for part in parts {
         message.extend((part.len() as u64).to_be_bytes());
         message.extend(part.as_bytes());
     }
-    BASE64_URL_SAFE_NO_PAD.encode(&hmac::sign(key, &message).as_ref()[..SEAL_BYTES])
+    BASE64_URL_SAFE_NO_PAD.encode(&hmac::sign(&key.hmac, &message).as_ref()[..SEAL_BYTES])
 }
 
-fn read(path: &Path) -> Result<Vec<hmac::Key>, String> {
-    Ok(read_secrets(path)?.iter().map(|secret| key(secret)).collect())
+fn read(path: &Path) -> Result<Vec<Key>, String> {
+    let key = |line: String| Key { hmac: hmac::Key::new(hmac::HMAC_SHA256, line.as_bytes()), line };
+    Ok(read_secrets(path)?.into_iter().map(key).collect())
 }
 
 /// The secrets in a file of keys or of secret paths, of which there is at least one.

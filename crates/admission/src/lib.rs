@@ -42,6 +42,7 @@ pub use keys::read_secrets;
 pub use kinds::Kind;
 pub use kubernetes::{Account, Kubernetes, Reference, Resource, Right, Stored, Wanted};
 pub use memory::{PARSING_BYTES, parsing_bytes};
+pub use message::RETRY;
 pub use policy::{AUDIT_TARGET, Policy, Reviewed};
 pub use review::{Endpoint, Malformed};
 pub use settings::Settings;

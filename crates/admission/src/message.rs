@@ -1,5 +1,8 @@
 //! Keeping a message fit for the API server.
 
+/// The remedy for whatever may pass by itself.
+pub const RETRY: &str = "Try again; if it lasts, an administrator can run `groupd doctor`";
+
 /// Messages quote their input, which may be megabytes long.
 const MESSAGE_BYTES: usize = 1024;
 

@@ -1,10 +1,11 @@
 //! `[[admission.owners]]`: robots that submit for the team of a namespace.
 
 use groupd_core::{GroupName, NameError, Pattern, UserName, setup::Setup, yunikorn::UserInfo};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// A submitter that counts as a namespace's team.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Owner {
     /// The authenticated names that the entry is for.

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use groupd_core::{Answer, Chain, GroupName, Request as Question, Resolver, setup::Setup};
+use groupd_core::{Answer, Chain, GroupName, Request as Lookup, Resolver, setup::Setup};
 use groupd_queues::{LiveApplication, Partition, Submission};
 use tokio::time::{Instant, timeout_at};
 
@@ -210,9 +210,9 @@ impl Policy {
             };
             Box::pin(self.learn(*need, request, chain, deadline, &mut facts)).await;
         };
-        let resolved = resolve(chain, &pod.question, deadline).await;
-        let directory = match pod.question_without_login() {
-            Some(question) if resolved.is_ok() => Box::pin(resolve(chain, &question, deadline)).await.ok(),
+        let resolved = resolve(chain, &pod.lookup, deadline).await;
+        let directory = match pod.lookup_without_login() {
+            Some(lookup) if resolved.is_ok() => Box::pin(resolve(chain, &lookup, deadline)).await.ok(),
             _ => None,
         };
         let mut decided = pod.finish(resolved.as_ref(), directory.as_ref());
@@ -284,25 +284,25 @@ impl Policy {
                 facts.operators.push((reference, verdict.map_err(late).flatten()));
             }
             Need::Groups(user) => {
-                facts.groups = Some(resolve(chain, &Question::for_user(user), deadline).await)
+                facts.groups = Some(resolve(chain, &Lookup::for_user(user), deadline).await)
             }
         }
     }
 }
 
-async fn resolve(chain: &Chain, question: &Question, deadline: Instant) -> Result<Answer, Unresolved> {
+async fn resolve(chain: &Chain, lookup: &Lookup, deadline: Instant) -> Result<Answer, Unresolved> {
     // A load that has reached the directory goes on, so the submitter's next try finds the answer cached.
-    let answer = timeout_at(deadline, chain.resolve_before(question, deadline)).await;
+    let answer = timeout_at(deadline, chain.resolve_before(lookup, deadline)).await;
     answer.map_err(|_| Unresolved::Late)?.map_err(Unresolved::Failed)
 }
 
 /// What the directories say now of the submitter, whose last answer was `known`. If they cannot say, it is stale.
 async fn afresh(chain: &Chain, known: &Answer, request: &Request<'_>, deadline: Instant) -> Answer {
-    let mut question = Question::for_user(known.user.clone());
-    question.is_renamed = true;
-    question.groups =
+    let mut lookup = Lookup::for_user(known.user.clone());
+    lookup.is_renamed = true;
+    lookup.groups =
         Some(request.user_info.groups.iter().flatten().flat_map(|group| GroupName::new(group)).collect());
-    let answer = timeout_at(deadline, chain.resolve_afresh(&question, deadline)).await;
+    let answer = timeout_at(deadline, chain.resolve_afresh(&lookup, deadline)).await;
     answer.ok().and_then(Result::ok).unwrap_or_else(|| Answer { stale: true, ..known.clone() })
 }
 

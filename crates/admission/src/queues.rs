@@ -69,11 +69,11 @@ pub(crate) async fn for_workload(
     let until = now + PATIENCE.min(deadline.saturating_duration_since(now) / 4);
     let may_wait = review_bytes <= WAITING_BYTES && !chain.sources().any(Source::is_down);
     let identity = UserInfo::parse(&template.stamp).ok()?;
-    let mut question = Request::for_user(identity.user);
-    question.groups = Some(identity.groups);
+    let mut lookup = Request::for_user(identity.user);
+    lookup.groups = Some(identity.groups);
     // As a lookup, it takes none of the capacity that is kept for pods.
-    let lookup = chain.resolve(&question, Priority::Lookup);
-    let answer = if may_wait { timeout_at(until, lookup).await.ok() } else { lookup.now_or_never() };
+    let resolving = chain.resolve(&lookup, Priority::Lookup);
+    let answer = if may_wait { timeout_at(until, resolving).await.ok() } else { resolving.now_or_never() };
     let warning = for_pod(partition, (chain, &answer?.ok()?), namespace, template.queue.as_deref(), &|| {
         template.asks.clone()
     })?;

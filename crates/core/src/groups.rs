@@ -44,13 +44,13 @@ impl Groups {
         self.len() == 0
     }
 
-    /// The memory that the list takes beside any table of names, which the allocator rounds up by an eighth.
+    /// The memory that the list takes beside any table of names, which the allocator rounds up by up to a quarter.
     pub(crate) fn bytes(&self) -> usize {
         match &self.0 {
             Repr::Plain(names) => {
-                size_of_val(&names[..]) * 9 / 8 + names.iter().map(|name| heap_bytes(name)).sum::<usize>()
+                size_of_val(&names[..]) * 5 / 4 + names.iter().map(|name| heap_bytes(name)).sum::<usize>()
             }
-            Repr::Packed(packed) => 24 + size_of_val(&packed.slice) * 9 / 8,
+            Repr::Packed(packed) => 24 + size_of_val(&packed.slice) * 5 / 4,
         }
     }
 
@@ -68,7 +68,10 @@ impl Default for Groups {
 impl FromIterator<GroupName> for Groups {
     fn from_iter<I: IntoIterator<Item = GroupName>>(names: I) -> Self {
         let unique: IndexSet<GroupName, RandomState> = names.into_iter().collect();
-        Self(Repr::Plain(unique.into_iter().collect()))
+        // `collect` would keep the set's own allocation, which is a third larger.
+        let mut list = Vec::with_capacity(unique.len());
+        list.extend(unique);
+        Self(Repr::Plain(list))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use smol_str::SmolStr;
 
@@ -42,9 +43,9 @@ fn check(text: &str, limit: usize) -> Result<(), NameError> {
 }
 
 /// A username: 1 to 512 bytes, with no control characters or outer spaces. Letter case matters.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(transparent)]
-pub struct UserName(SmolStr);
+pub struct UserName(#[schemars(with = "String")] SmolStr);
 
 impl UserName {
     /// Checks `text` and makes it a username.
@@ -59,9 +60,9 @@ impl UserName {
 }
 
 /// A group name: 1 to 1,024 bytes, with no control characters.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(transparent)]
-pub struct GroupName(SmolStr);
+pub struct GroupName(#[schemars(with = "String")] SmolStr);
 
 impl GroupName {
     /// Checks `text` and makes it a group name.

@@ -65,19 +65,30 @@ pub(crate) struct Urgency {
     pub(crate) priority: Priority,
     /// When its caller gives up.
     pub(crate) deadline: Option<Instant>,
+    /// The time before that to leave for other directories, if the answer can do without this one.
+    pub(crate) reserve: Duration,
     /// Whether it asks past the cache.
     pub(crate) is_afresh: bool,
 }
 
 impl Urgency {
     pub(crate) fn new(priority: Priority, deadline: Option<Instant>) -> Self {
-        Self { priority, deadline, is_afresh: false }
+        Self { priority, deadline, reserve: Duration::ZERO, is_afresh: false }
+    }
+
+    /// For a directory after which another may have to be asked.
+    pub(crate) fn leaving_half(self) -> Self {
+        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        Self { reserve: left.unwrap_or_default() / 2, ..self }
     }
 
     /// A directory that may be skipped is given up early enough for the others' answer to count.
     pub(crate) fn under(self, on_error: OnError) -> Self {
-        let margin = if on_error == OnError::Skip { GRACE * 4 } else { Duration::ZERO };
-        Self { deadline: self.deadline.map(|deadline| deadline - margin), ..self }
+        if on_error != OnError::Skip {
+            return self;
+        }
+        let deadline = self.deadline.map(|deadline| deadline - self.reserve - GRACE * 4);
+        Self { deadline, reserve: Duration::ZERO, ..self }
     }
 }
 
@@ -94,4 +105,7 @@ pub struct Answer {
     pub stale: bool,
     /// Whether groups may be missing, because a provider was left out or a token could not hold them all.
     pub partial: bool,
+    /// Whether directories were asked and none has the user, whatever a login or a file gave.
+    #[serde(skip)]
+    pub is_stranger: bool,
 }

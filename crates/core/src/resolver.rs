@@ -65,16 +65,12 @@ impl Resolver {
         &self.cache
     }
 
-    /// Forgets `user`, whether that is their name in a request, in an answer or in a directory, and in any
-    /// letter case, since directories ignore it. Returns how many answers were removed. A load in flight stores
-    /// nothing, and the directories forget all group names. It walks the whole cache.
-    pub fn invalidate(&self, user: &UserName) -> usize {
-        self.invalidate_each(&[user])[0]
-    }
-
-    /// Forgets each of `users` as [`invalidate`](Self::invalidate) does, in one walk for all. An answer that several
-    /// of them name counts for the first.
-    pub fn invalidate_each(&self, users: &[&UserName]) -> Vec<usize> {
+    /// Forgets each of `users`, whether that is their name in a request, in an answer or in a directory, and in any
+    /// letter case, since directories ignore it. A load in flight stores nothing, and the directories forget all group
+    /// names. It walks the whole cache once.
+    ///
+    /// Returns how many answers were removed for each. One that several of them name counts for the first.
+    pub fn invalidate(&self, users: &[&UserName]) -> Vec<usize> {
         let mut removed = vec![0; users.len()];
         for source in &self.sources {
             let Some(directory) = &source.directory else { continue };

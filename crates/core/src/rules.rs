@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, slice};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
@@ -9,21 +10,31 @@ use crate::{
 };
 
 /// A `user` or `groups` table of the configuration.
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
+    /// If set, a name must match one of these patterns.
+    #[schemars(with = "Option<Vec<Pattern>>")]
     keep: Option<PatternList<Pattern>>,
+    /// Patterns of names to remove.
+    #[schemars(with = "Vec<Pattern>")]
     drop: PatternList<Pattern>,
+    /// Entries of `match` and `to`. The first match applies.
+    #[schemars(with = "Vec<Rename>")]
     rename: PatternList<Rename>,
+    /// `"lower"`, `"upper"` or `"keep"`.
     case: Option<Case>,
+    /// Makes groups legal in an ACL: `Domain Users` becomes `Domain_Users`, and `büro` `b_u00fcro`.
     sanitize: bool,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Rename {
+    /// The pattern of the names to rename.
     #[serde(rename = "match")]
     pattern: Pattern,
+    /// The new name, in which `$1` is the pattern's first capture.
     to: String,
 }
 
@@ -34,7 +45,7 @@ impl AsRef<Pattern> for Rename {
 }
 
 /// What happens to the letter case of a name.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Case {
     /// Nothing.

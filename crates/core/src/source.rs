@@ -8,7 +8,8 @@ use std::{
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
@@ -27,21 +28,22 @@ use crate::{
 const FIRST_CHECK: Duration = Duration::from_secs(5);
 
 /// The keys that every `[providers.*]` table takes.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SourceSettings {
-    /// The deadline for one whole lookup.
+    /// The deadline for a whole lookup.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub timeout: Duration,
-    /// What a failure does to the answer.
+    /// `"skip"` gives a partial answer if this provider fails.
     pub on_error: OnError,
-    /// The rules that give the name this provider is asked about.
+    /// Name rules for the user that it is asked about.
     pub user: Rules,
-    /// The rules for this provider's groups.
+    /// Name rules for its groups, before the chain's.
     pub groups: Rules,
-    /// How many lookups a remote provider runs at once.
+    /// How many lookups a directory runs at once.
     pub max_concurrency: u16,
-    /// How many lookups may be running or waiting for a remote provider before more are refused.
+    /// How many lookups may run or wait for a directory.
     pub max_queue: u32,
 }
 
@@ -79,7 +81,7 @@ impl Default for SourceSettings {
 }
 
 /// What a provider's failure does to the answer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OnError {
     /// The request fails.
@@ -256,7 +258,7 @@ impl Source {
         }
     }
 
-    /// How long a remote provider's backend calls took.
+    /// How long the calls to a directory took.
     pub fn timings(&self) -> Option<&Timings> {
         self.directory.as_ref().map(|directory| &directory.breaker.timings)
     }

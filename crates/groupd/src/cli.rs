@@ -14,7 +14,7 @@ use crate::{
 };
 
 const EXIT_STATUS: &str =
-    "Exit status: 0 fine, 1 the lookup, probe or test failed, 2 bad usage or configuration.";
+    "Exit status: 0 fine, 1 a lookup, check or test failed, 2 bad usage or configuration.";
 
 /// Tells the Apache YuniKorn scheduler who a pod's user is and which groups they are in
 #[derive(clap::Parser)]
@@ -37,34 +37,34 @@ pub(crate) struct Cli {
 enum Command {
     /// Run the daemon
     Serve(serve::Args),
-    /// Look up a user's groups, in this process or through a daemon
+    /// Look up a user's groups
     Resolve(resolve::Args),
-    /// Tell which queue a user's pod would land in, who would be charged, and why
+    /// Tell where a user's pod would land, and who would be charged
     Queues(queues::Args),
-    /// Tell why a pod waits or was rejected, or where it runs and who is charged
+    /// Tell why a pod is not running, or where it runs
     Why(why::Args),
-    /// Find names, ACLs, rules and limits in YuniKorn's queues that do not work as they seem
+    /// Find faults in YuniKorn's queues
     Lint(lint::Args),
-    /// Find a cluster's workloads without an owner, what leavers own, and pods with groups since lost
+    /// Find workloads without an owner, leavers and revoked groups
     Audit(audit::Args),
-    /// Validate the configuration offline, and list all its problems
+    /// List the configuration's problems, offline
     Check(check::Args),
-    /// Probe every provider live, and say what to do about each failure
+    /// Try every provider, and tell how to mend each failure
     Doctor(doctor::Args),
     /// Run the configuration's tests against the real providers
     Test,
-    /// Show the state of the daemon at every address that the server's name resolves to
+    /// Show the state and problems of every replica
     Status(status::Args),
-    /// Change the cache of running daemons
+    /// Make every replica forget cached answers
     #[command(subcommand)]
     Cache(cache::Command),
-    /// Print a configuration made from YuniKorn's ConfigMap and LDAP secret
+    /// Make a configuration from YuniKorn's settings
     Import(import::Args),
-    /// Ask the daemon on this machine whether it is ready, as a container's probe
+    /// Ask the local daemon whether it is ready
     Healthcheck(healthcheck::Args),
-    /// Print the JSON Schema of the configuration, for an editor
+    /// Print the configuration's JSON Schema
     Schema,
-    /// Print a completion script for a shell
+    /// Print a shell's completion script
     Completions {
         /// The shell
         shell: clap_complete::Shell,

@@ -33,19 +33,19 @@ pub(crate) struct ServerArgs {
     /// The daemon's URL, such as http://127.0.0.1:8080
     #[arg(long, value_name = "URL", value_hint = clap::ValueHint::Url)]
     pub(crate) server: Option<String>,
-    /// Connect to this address in place of those that the URL's name resolves to; repeatable
+    /// Connect to this address, as for a port-forward; repeatable
     #[arg(long = "address", value_name = "IP", requires = "server")]
     addresses: Vec<IpAddr>,
-    /// Send the first token in this file, in place of the variable GROUPD_AUTH_TOKEN
+    /// Send this file's first token, in place of GROUPD_AUTH_TOKEN
     #[arg(long, value_name = "FILE")]
     pub(crate) auth_token_file: Option<PathBuf>,
-    /// Trust the certificate authorities in this PEM file, in place of the system's
+    /// Trust these CAs, in place of the system's
     #[arg(long, value_name = "FILE", requires = "server")]
     ca_file: Option<PathBuf>,
-    /// Present the client certificate in this PEM file
+    /// A client certificate, as PEM
     #[arg(long, value_name = "FILE", requires_all = ["server", "client_key_file"])]
     client_cert_file: Option<PathBuf>,
-    /// The key of the client certificate
+    /// The client certificate's key
     #[arg(long, value_name = "FILE", requires = "client_cert_file")]
     client_key_file: Option<PathBuf>,
     /// How long to wait for the daemon
@@ -76,6 +76,17 @@ pub(crate) fn direct(timeout: Duration) -> ClientBuilder {
 }
 
 impl ServerArgs {
+    /// For a command that runs in this process, because `--server` is not given.
+    pub(crate) fn check_in_process(&self, config: &Path) -> anyhow::Result<()> {
+        ensure!(self.auth_token_file.is_none(), "--auth-token-file is for a daemon; add --server");
+        ensure!(
+            config.try_exists().unwrap_or(true),
+            "{} does not exist; name the configuration with --config, or a daemon with --server",
+            config.display()
+        );
+        Ok(())
+    }
+
     /// How a replica with these `server` settings reaches the others at `url`: with its own token and certificate.
     /// With `server_name`, the URL's host only gives the addresses, and their certificates must be for that name.
     pub(crate) fn of_peers(

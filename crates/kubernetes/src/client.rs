@@ -2,6 +2,7 @@
 
 use std::{error::Error, fmt, iter, time::Duration};
 
+use groupd_admission::RETRY;
 use http::Method;
 use kube::{Client, Config};
 use serde::de::DeserializeOwned;
@@ -14,7 +15,6 @@ use tokio::{
 };
 
 pub(crate) const JSON: &str = "application/json";
-const RETRY: &str = "Try again; if it lasts, an administrator can run `groupd doctor`";
 /// The pause before each try, and the time that it gets. A connection may have died silently, so the first does not get
 /// all of a review's.
 const TRIES: [(u64, u64); 4] = [(0, 4000), (50, 10_000), (250, 10_000), (1000, 10_000)];

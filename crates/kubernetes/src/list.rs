@@ -58,22 +58,23 @@ struct Position {
 }
 
 async fn call<T>(what: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T, String> {
-    let cause =
-        match timeout(TIMEOUT, request).await {
-            Ok(Ok(value)) => return Ok(value),
-            Err(_) => format!("the API server did not answer within {} s; try again", TIMEOUT.as_secs()),
-            Ok(Err(kube::Error::Api(status))) => match status.code {
-                401 => "the API server does not accept the credentials; log in again".to_owned(),
-                403 => "the API server refused; grant the right to `list` them, as docs/queues.md shows"
-                    .to_owned(),
-                410 => "the list took so long that it expired; try again, or one --namespace at a time"
-                    .to_owned(),
-                code => format!("the API server answered {code}; try again"),
-            },
-            Ok(Err(error)) => {
-                format!("the API server cannot be reached ({}); check KUBECONFIG", root_cause(&error))
+    let cause = match timeout(TIMEOUT, request).await {
+        Ok(Ok(value)) => return Ok(value),
+        Err(_) => format!("the API server did not answer within {} s; try again", TIMEOUT.as_secs()),
+        Ok(Err(kube::Error::Api(status))) => match status.code {
+            401 => "the API server does not accept the credentials; log in again".to_owned(),
+            403 => "the API server refused; grant the right to `list` them, such as by binding the chart's \
+                        ClusterRole `groupd:groupd-audit` as docs/queues.md#audit shows"
+                .to_owned(),
+            410 => {
+                "the list took so long that it expired; try again, or one --namespace at a time".to_owned()
             }
-        };
+            code => format!("the API server answered {code}; try again"),
+        },
+        Ok(Err(error)) => {
+            format!("the API server cannot be reached ({}); check KUBECONFIG", root_cause(&error))
+        }
+    };
     Err(format!("cannot list {what}: {cause}"))
 }
 

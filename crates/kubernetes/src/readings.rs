@@ -1,9 +1,9 @@
 //! Sharing the reads of one thing among the reviews that need it, and remembering the last.
 
-use std::{hash::Hash, sync::Arc, time::Duration};
+use std::{convert::Infallible, hash::Hash, sync::Arc, time::Duration};
 
-use moka::{policy::EvictionPolicy, sync::Cache};
 use parking_lot::Mutex;
+use quick_cache::{Weighter, sync::Cache};
 use tokio::time::Instant;
 
 use crate::client::Failure;
@@ -11,9 +11,24 @@ use crate::client::Failure;
 const CACHE_BYTES: u64 = 4 * 1024 * 1024;
 /// A key and the cache's own records.
 const ENTRY_BYTES: usize = 768;
-const UNUSED_FOR: Duration = Duration::from_secs(3600);
+const OLDEST_STAND_IN: Duration = Duration::from_secs(3600);
 
-pub(crate) struct Readings<K, T>(Cache<K, Arc<Subject<T>>>);
+pub(crate) struct Readings<K, T> {
+    subjects: Cache<K, Weighed<T>, Bytes>,
+    bytes: fn(&T) -> usize,
+}
+
+/// With the bytes of its last success, which must not change while it is in the cache.
+type Weighed<T> = (Arc<Subject<T>>, usize);
+
+#[derive(Clone)]
+struct Bytes;
+
+impl<K, T> Weighter<K, Weighed<T>> for Bytes {
+    fn weight(&self, _: &K, (_, bytes): &Weighed<T>) -> u64 {
+        (ENTRY_BYTES + bytes) as u64
+    }
+}
 
 struct Subject<T> {
     /// Held during a read. It keeps the last failure, with the time of its end.
@@ -24,16 +39,14 @@ struct Subject<T> {
 
 impl<K: Hash + Eq + Clone + Send + Sync + 'static, T: Clone + Send + Sync + 'static> Readings<K, T> {
     pub(crate) fn new(bytes: fn(&T) -> usize) -> Self {
-        let weigh = move |_: &K, subject: &Arc<Subject<T>>| {
-            (ENTRY_BYTES + subject.last.lock().as_ref().map_or(0, |(_, value)| bytes(value))) as u32
-        };
-        let cache = Cache::builder().eviction_policy(EvictionPolicy::lru()).time_to_idle(UNUSED_FOR);
-        Self(cache.max_capacity(CACHE_BYTES).weigher(weigh).build())
+        // An estimate of one entry keeps the room undivided.
+        Self { subjects: Cache::with_weighter(1, CACHE_BYTES, Bytes), bytes }
     }
 
-    /// The last success, however old.
+    /// The last success, if it may stand in for a read that fails.
     pub(crate) fn last(&self, key: &K) -> Option<T> {
-        Some(self.0.get(key)?.last.lock().as_ref()?.1.clone())
+        let (began, value) = self.subjects.get(key)?.0.last.lock().clone()?;
+        (began.elapsed() < OLDEST_STAND_IN).then_some(value)
     }
 
     /// A reading that began at most `max_age` before this call. All who come during one read share it if that is
@@ -45,8 +58,8 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, T: Clone + Send + Sync + 'sta
         read: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
         let asked = Instant::now();
-        let subject =
-            self.0.get_with_by_ref(key, || Arc::new(Subject { turn: None.into(), last: Mutex::new(None) }));
+        let unread = || (Arc::new(Subject { turn: None.into(), last: Mutex::new(None) }), 0);
+        let Ok((subject, _)) = self.subjects.get_or_insert_with(key, || Ok::<_, Infallible>(unread()));
         let recent = || {
             let last = subject.last.lock();
             let (began, value) = last.as_ref()?;
@@ -65,8 +78,7 @@ impl<K: Hash + Eq + Clone + Send + Sync + 'static, T: Clone + Send + Sync + 'sta
         let began = Instant::now();
         let value = read.await.inspect_err(|failure| *failed = Some((Instant::now(), failure.clone())))?;
         *subject.last.lock() = Some((began, value.clone()));
-        // So that it is weighed again.
-        self.0.insert(key.clone(), subject.clone());
+        self.subjects.insert(key.clone(), (subject.clone(), (self.bytes)(&value)));
         Ok(value)
     }
 }

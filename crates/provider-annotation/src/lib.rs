@@ -12,13 +12,14 @@ use groupd_core::{
     setup::Setup,
     yunikorn::{LOGIN_GROUPS_ANNOTATION, USER_INFO_ANNOTATION, USERNAME_LABEL, UserInfo},
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The keys of a provider of type `annotation`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// The label that names the user of a pod with no annotation. Empty means YuniKorn's own, as in the shim.
+    /// In HTTP lookups, the label that names the user of a pod without a stamp.
     user_label: String,
 }
 
@@ -30,6 +31,7 @@ impl Default for Settings {
 
 /// Makes the provider, or reports why it cannot be made.
 pub fn build(settings: Settings, setup: &mut Setup<'_>) -> Option<Backend> {
+    // Empty means YuniKorn's own label, as in the shim.
     let Settings { user_label } = if settings.user_label.is_empty() { Settings::default() } else { settings };
     if let Some(illegal) = user_label.chars().find(|c| !c.is_ascii_alphanumeric() && !"-_./".contains(*c)) {
         let problem = format!("a label's key cannot hold {illegal:?}; name one such as {USERNAME_LABEL:?}");

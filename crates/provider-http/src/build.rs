@@ -13,7 +13,7 @@ use crate::{
     found_users::KNOWN_USER_REMEDY,
     generic::{Generic, UNPROVEN_URL},
     presets::{Entra, Google, Keycloak, Matching, Okta, Preset, Scim},
-    settings::{GroupNames, LookupBy, SecretIn, Settings, Vendor},
+    settings::{CUSTOMER, GROUPS_POINTER, GroupNames, LookupBy, SecretIn, Settings, Vendor},
     urls::below,
 };
 
@@ -80,7 +80,7 @@ impl Settings {
             setup.note("known_user", format!("{UNPROVEN_URL}; {KNOWN_USER_REMEDY}"));
         }
         let (names, next) = (self.groups_pointer.as_deref(), self.next_pointer.as_deref());
-        Generic::new(self.url.as_deref(), names.unwrap_or("/groups"), next, setup).map(Service::Generic)
+        Generic::new(self.url.as_deref(), names.unwrap_or(GROUPS_POINTER), next, setup).map(Service::Generic)
     }
 
     fn preset(&self, vendor: Vendor, setup: &mut Setup<'_>) -> (Option<Service>, Defaults) {
@@ -118,7 +118,7 @@ impl Settings {
                 base.map(|base| {
                     Box::new(Google {
                         base: below(&base, &["admin", "directory", "v1"]),
-                        customer: self.customer.clone().unwrap_or_else(|| "my_customer".into()),
+                        customer: self.customer.clone().unwrap_or_else(|| CUSTOMER.into()),
                         names: names(GroupNames::Name),
                         nested: self.nested.unwrap_or(true),
                     }) as _

@@ -31,7 +31,7 @@ pub fn build(settings: Settings, setup: &mut Setup<'_>) -> Option<Backend> {
     let Settings { sasl_external, idle_timeout, max_lifetime, .. } = settings;
     let replicas = Arc::new(Replicas {
         server_list: ServerList::new(endpoints?, discovery?),
-        access: Access { tls: tls?, login: login?, sasl_external, idle_timeout, max_lifetime },
+        access: Access { tls: tls?, login: login?.map(Arc::new), sasl_external, idle_timeout, max_lifetime },
         reader: Reader::new(layout?, &settings),
         last_found: Default::default(),
     });

@@ -41,7 +41,7 @@ impl Directory for Replicas {
     }
 
     fn credentials_version(&self) -> u64 {
-        self.access.login.as_ref().map_or(0, Login::version)
+        self.access.login.as_deref().map_or(0, Login::version)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::{path::PathBuf, time::Duration};
 
 use groupd_core::provider::KeyRoles;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// What Active Directory knows an account or a group by.
 pub(crate) const ACCOUNT_NAME: &str = "sAMAccountName";
@@ -27,42 +28,75 @@ pub const KEY_ROLES: KeyRoles = KeyRoles {
     service: &["preset", "srv_domain"],
 };
 
-/// The keys of a `type = "ldap"` provider. `docs/providers/ldap.md` explains them.
-#[derive(Clone, Deserialize)]
+/// The keys of a provider of type `ldap`.
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// The kind of directory.
     pub(crate) preset: Preset,
+    /// Servers with the same data, the preferred one first. Default: required, or `srv_domain`.
     pub(crate) urls: Vec<String>,
+    /// In place of `urls`, the domain whose SRV records name the servers.
     pub(crate) srv_domain: Option<String>,
+    /// The Active Directory site to prefer.
     pub(crate) srv_site: Option<String>,
+    /// Finds the forest's Global Catalogs.
     pub(crate) srv_global_catalog: bool,
+    /// The servers to ask for SRV records. Default: the system's.
     pub(crate) dns_servers: Vec<String>,
+    /// The top of the directory, unless both other bases are set. Required.
     pub(crate) base_dn: Option<String>,
+    /// The account to bind as. There is no Kerberos. Default: anonymous.
     pub(crate) bind_dn: Option<String>,
+    /// The bind account's password.
     pub(crate) bind_password_file: Option<PathBuf>,
+    /// The CAs to trust. Default: the system's.
     pub(crate) ca_file: Option<PathBuf>,
+    /// A client certificate.
     pub(crate) client_cert_file: Option<PathBuf>,
+    /// The client certificate's unencrypted key.
     pub(crate) client_key_file: Option<PathBuf>,
+    /// Binds by the client certificate.
     pub(crate) sasl_external: bool,
+    /// Encrypts `ldap://` URLs.
     pub(crate) start_tls: bool,
+    /// Allows an unencrypted password beyond loopback.
     pub(crate) insecure_plaintext: bool,
+    /// Includes the groups of groups.
     pub(crate) nested: bool,
+    /// How groups are found. Default: by preset.
     pub(crate) membership: Option<Membership>,
+    /// Where users are. Default: by preset.
     pub(crate) user_base_dn: Option<String>,
+    /// Finds a user; `{user}` is the username. Default: by preset.
     pub(crate) user_filter: Option<String>,
+    /// Where groups are. Default: by preset.
     pub(crate) group_base_dn: Option<String>,
+    /// Finds a member's groups; `{dn}` is its DN, and `{user}` the username. Default: by preset.
     pub(crate) group_filter: Option<String>,
+    /// Holds a group's name. Default: `cn`; `sAMAccountName` in Active Directory.
     pub(crate) group_name_attribute: Option<String>,
+    /// The form of groups' names.
     pub(crate) name_groups_by: Option<Naming>,
+    /// What `member-of` reads.
     pub(crate) member_of_attribute: String,
+    /// `"found"` lets expired accounts keep their groups.
     pub(crate) expired_accounts: ExpiredAccounts,
+    /// Lets the server follow aliases.
     pub(crate) dereference_aliases: bool,
+    /// The entries in one page.
     pub(crate) page_size: u16,
+    /// When an idle connection is closed.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub(crate) idle_timeout: Duration,
+    /// When any connection is replaced.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub(crate) max_lifetime: Duration,
+    /// How long groups' names are remembered.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub(crate) group_name_ttl: Duration,
 }
 
@@ -105,7 +139,7 @@ impl Default for Settings {
 }
 
 /// A kind of directory. It gives the defaults for where and how to search.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Preset {
     Openldap,
@@ -115,7 +149,7 @@ pub(crate) enum Preset {
 }
 
 /// How a user's groups are found.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Membership {
     /// Search for the groups that list the user.
@@ -129,7 +163,7 @@ pub(crate) enum Membership {
 }
 
 /// What a group is named by. Unless it is set, that is `group_name_attribute`, of whose values each names one group.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Naming {
     /// The value of `group_name_attribute`, however many groups have it.
@@ -141,11 +175,12 @@ pub(crate) enum Naming {
 }
 
 /// What a lookup makes of an account whose end has passed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum ExpiredAccounts {
     Found,
     #[serde(alias = "absent")]
+    #[schemars(extend("enum" = ["disabled", "absent"]))]
     Disabled,
 }
 

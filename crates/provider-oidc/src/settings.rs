@@ -14,6 +14,7 @@ use groupd_core::{
     watch::{Watched, read_text},
 };
 use groupd_http_client::{Client, parse_url};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
@@ -25,28 +26,46 @@ use crate::{
     verifier::{Keys, Userinfo, Verifier},
 };
 
+const GROUPS_CLAIM: &str = "groups";
+
 /// The keys of a provider of type `oidc`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// The `iss` of this provider's tokens.
+    /// Exactly the tokens' `iss`, with any final `/`. Required.
     pub issuer: String,
+    /// `aud` must hold one of these. Required.
     audiences: Vec<String>,
+    /// A claim that users cannot edit.
     username_claim: String,
-    /// Put before each username.
+    /// Goes before the username. Give each issuer its own, or one can name another's users.
     pub username_prefix: String,
+    /// Claims that hold a group or a list of groups.
+    #[schemars(extend("default" = [GROUPS_CLAIM]))]
     groups_claims: Option<Vec<String>>,
+    /// Characters at which a claim's text is split.
     group_separators: Option<String>,
+    /// Takes an object's keys as groups.
     groups_from_keys: bool,
+    /// Claims that must have these values.
     required_claims: BTreeMap<String, String>,
+    /// The URL of the issuer's keys. Default: by discovery.
     jwks_url: Option<String>,
+    /// A file with the issuer's keys.
     jwks_file: Option<PathBuf>,
+    /// How long a withdrawn key still works.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     jwks_refresh: Duration,
+    /// The CAs to trust. Default: the system's.
     ca_file: Option<PathBuf>,
+    /// The leeway on `exp` and `nbf`.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     clock_skew: Duration,
+    /// `true` also asks the userinfo endpoint, with an access token.
     userinfo: Option<bool>,
+    /// The userinfo endpoint. Default: by discovery.
     userinfo_url: Option<String>,
 }
 
@@ -103,7 +122,7 @@ pub fn build(settings: Settings, setup: &mut Setup<'_>) -> Option<Backend> {
         has_default_groups: settings.groups_claims.is_none(),
         groups: settings
             .groups_claims
-            .unwrap_or_else(|| vec!["groups".into()])
+            .unwrap_or_else(|| vec![GROUPS_CLAIM.into()])
             .into_iter()
             .map(Claim::new)
             .collect(),

@@ -24,6 +24,7 @@ use groupd_core::{
     setup::Setup,
     watch::Watched,
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
@@ -35,16 +36,22 @@ use crate::{
 const NO_NESTING: &str = "groups do not nest, so unless it is a user too, list its members in its place";
 
 /// The keys of a provider of type `static`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// The file. Required.
     path: PathBuf,
-    /// By default, what the file's name says.
+    /// `toml`, `yaml`, `json`, `csv` (`.tsv`), `group` (`.txt`) or `apache` (`.htgroup`). Default: by the file's name.
     format: Option<Format>,
+    /// The CSV heading of the users.
     user_column: Option<String>,
+    /// The CSV headings of the groups.
     group_columns: Option<Vec<String>>,
+    /// What splits a CSV cell's groups; `""` for nothing. Default: the file's `,`, `;` or `|`.
     group_separators: Option<String>,
+    /// What splits a list of users. Default: by format.
     user_separators: Option<String>,
+    /// Skips NIS markers such as `+:::`.
     #[serde(default)]
     ignore_nis: bool,
 }

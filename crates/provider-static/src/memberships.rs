@@ -14,15 +14,15 @@ use crate::{
 
 /// Which way round a file writes its lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Side {
+pub(crate) enum KeyedBy {
     /// A user, then their groups.
     Users,
     /// A group, then its users.
     Groups,
 }
 
-impl Side {
-    /// The side that a top-level key of TOML, YAML or JSON opens.
+impl KeyedBy {
+    /// The section that a top-level key of TOML, YAML or JSON opens.
     pub(crate) fn named(key: &str) -> Result<Self, String> {
         match key.trim() {
             key if key.eq_ignore_ascii_case("users") => Ok(Self::Users),
@@ -34,7 +34,7 @@ impl Side {
         }
     }
 
-    /// What belongs under this side's key.
+    /// What belongs under this section's key.
     pub(crate) fn shape(self) -> &'static str {
         match self {
             Self::Users => "each key of `users` must be a user, and its value a list of group names",
@@ -92,10 +92,10 @@ impl MembershipsBuilder {
     }
 
     /// Starts a list. A user is known from here on, even if it stays empty.
-    pub(crate) fn owner(&mut self, side: Side, name: &str) -> Result<Owner, String> {
-        match side {
-            Side::Users => self.user(name).map(Owner::User),
-            Side::Groups => self.group(name).map(Owner::Group),
+    pub(crate) fn owner(&mut self, keyed_by: KeyedBy, name: &str) -> Result<Owner, String> {
+        match keyed_by {
+            KeyedBy::Users => self.user(name).map(Owner::User),
+            KeyedBy::Groups => self.group(name).map(Owner::Group),
         }
     }
 

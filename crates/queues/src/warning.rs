@@ -130,8 +130,14 @@ impl<'a> Placer<'a, '_> {
             .take(TRIED_GROUPS);
         let (step, remedy) = match tried.find(|(_, group)| self.would_do(group, own)) {
             Some((step, group)) => {
-                let or_ask = if may_ask { ", or ask for another queue" } else { "" };
-                (step, format!("membership of {} would do{or_ask}", self.in_directory(group)))
+                let more = match (self.submission.identity.is_stranger, may_ask) {
+                    (true, _) => {
+                        ", but the directory does not know this name; run `groupd resolve --explain` on it"
+                    }
+                    (false, true) => ", or ask for another queue",
+                    (false, false) => "",
+                };
+                (step, format!("membership of {} would do{more}", self.in_directory(group)))
             }
             None => (first, advice("another")),
         };

@@ -93,7 +93,7 @@ impl Invalidations {
 
 fn walk(round: Vec<Invalidation>, resolver: &Resolver, unsaved: &Sender<Unsaved>) {
     let users: Vec<&UserName> = round.iter().filter_map(|invalidation| invalidation.user.as_ref()).collect();
-    let mut each = if users.is_empty() { Vec::new() } else { resolver.invalidate_each(&users) }.into_iter();
+    let mut each = if users.is_empty() { Vec::new() } else { resolver.invalidate(&users) }.into_iter();
     let mut rest = if users.len() < round.len() { resolver.invalidate_all() } else { 0 };
     let count = |Invalidation { user, .. }: &Invalidation| {
         let removed = if user.is_some() { each.next().unwrap_or_default() } else { mem::take(&mut rest) };

@@ -18,8 +18,8 @@ pub struct Live {
     pub webhook: Option<Webhook>,
     /// The source of YuniKorn's queues.
     pub yunikorn: Option<YuniKorn>,
-    /// The terms of the bound on memory that follow from the providers and the patterns.
-    pub directories_and_patterns_bytes: u64,
+    /// The term of the bound on memory that follows from the providers.
+    pub directories_bytes: u64,
 }
 
 impl Live {

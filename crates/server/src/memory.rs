@@ -3,6 +3,7 @@
 use std::fs;
 
 use groupd_admission::PARSING_BYTES;
+use groupd_core::Pattern;
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -90,7 +91,9 @@ pub(crate) fn bound(live: &Live, open_files: u64) -> u64 {
         live.api.settings.max_memory.0,
         connections(Listener::Api, BUFFER),
         live.webhook.as_ref().map_or(0, |_| admission),
-        live.directories_and_patterns_bytes,
+        live.directories_bytes,
+        // A reload holds the old ones and the new.
+        2 * Pattern::bytes_of_all() as u64,
     ];
     terms.into_iter().fold(0, u64::saturating_add)
 }

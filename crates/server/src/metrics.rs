@@ -103,7 +103,7 @@ impl Scrape {
         let healthy = status.providers.iter().map(|p| ([&*p.name], Level(p.healthy.into())));
         out.add(
             "provider_healthy",
-            "0 while a provider is out, fails its check or has a broken file",
+            "0 while a provider has an outage, fails its health check or has a broken file",
             ["provider"],
             healthy,
         )?;
@@ -118,12 +118,7 @@ impl Scrape {
             let states = [("hit", cache.hits), ("miss", cache.misses), ("stale", cache.stale)];
             states.map(|(state, count)| ([name, state], Count(count)))
         });
-        out.add(
-            "cache_lookups",
-            "Where a remote provider's answers came from",
-            ["provider", "state"],
-            served,
-        )?;
+        out.add("cache_lookups", "Where a directory's answers came from", ["provider", "state"], served)?;
         let live = self.0.live.load();
         let calls = live
             .resolver

@@ -10,44 +10,50 @@ use std::{
 use bytesize::ByteSize;
 use groupd_admission::Policy;
 use groupd_core::setup::Setup;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::tls::{Tls, TlsSettings};
 
-/// The `[server]` table.
-#[derive(Debug, Clone, Deserialize)]
+/// The listener of the HTTP API.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Where the API listens.
+    /// The API's address. Beyond loopback, it needs authentication.
     #[serde(deserialize_with = "address")]
     pub listen: SocketAddr,
-    /// Bearer tokens for lookups, one a line.
+    /// Callers' tokens, one a line.
     pub token_file: Option<PathBuf>,
-    /// Bearer tokens for lookups, traces, status and invalidation.
+    /// Administrators' tokens.
     pub admin_token_file: Option<PathBuf>,
-    /// Bearer tokens for lookups, traces, queues and status, but not invalidation: for a help desk.
+    /// Viewers' tokens, as for a help desk.
     pub viewer_token_file: Option<PathBuf>,
-    /// Serves HTTPS.
+    /// `cert_file`, `key_file` and optionally `client_ca_file`.
     pub tls: Option<TlsSettings>,
-    /// Lets callers from other hosts in without a token or certificate.
+    /// Treats every host as loopback, and so as an administrator unless `admin_token_file` is set.
     pub allow_unauthenticated: bool,
-    /// Host names, beside `localhost`, by which a caller without a token may administer over plain HTTP.
+    /// Names beside `localhost` for administration without a token.
     pub allowed_hosts: Vec<String>,
-    /// How many connections each listener serves at once.
+    /// The most connections of each listener.
     pub max_connections: u32,
-    /// What the API's large requests and replies may take together.
+    /// The memory for batches, and large requests and replies.
+    #[schemars(with = "serde_json::Value")]
     pub max_memory: ByteSize,
-    /// How long the items of one batch may wait for directories.
+    /// How long a batch may wait for directories.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub batch_timeout: Duration,
-    /// How long a client may take over its handshake and first request, and over each body.
+    /// The time for a handshake, a first request or a body.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub read_timeout: Duration,
-    /// How long a connection may go without a complete request.
+    /// When an idle connection is closed.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub idle_timeout: Duration,
-    /// How long the daemon goes on serving, unready, after SIGTERM.
+    /// How long groupd serves on after SIGTERM.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub shutdown_delay: Duration,
 }
 
@@ -79,11 +85,13 @@ fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::
 }
 
 /// The keys of `[admission]` that concern its listener.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct WebhookSettings {
+    /// The webhook's address.
     #[serde(deserialize_with = "address")]
     listen: SocketAddr,
+    /// `cert_file`, `key_file` and optionally `client_ca_file`. Required.
     tls: Option<TlsSettings>,
 }
 

@@ -22,6 +22,8 @@ const GRACE: Duration = Duration::from_millis(500);
 const GRACE_IN_FLOOD: Duration = Duration::from_millis(50);
 /// The same for an idle connection, whose client may be about to use it.
 const GRACE_WHEN_IDLE: Duration = Duration::from_secs(1);
+/// The same for a review that waits for a directory or the API server, before it is hurried.
+const GRACE_AT_WORK: Duration = Duration::from_secs(3);
 
 /// What a connection is doing. A full listener closes those of an earlier stage first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +46,7 @@ pub(crate) enum Stage {
 pub(crate) struct Slot {
     stage: Mutex<(Stage, Instant)>,
     shed: Notify,
+    hurry: Notify,
 }
 
 impl Slot {
@@ -74,6 +77,11 @@ impl Slot {
             // It may become idle at any moment.
             let _ = timeout(left.min(*idle_timeout), self.shed.notified()).await;
         }
+    }
+
+    /// Ends when its request has been at work for long, while a new connection waits for a slot.
+    pub(crate) async fn hurried(&self) {
+        self.hurry.notified().await;
     }
 
     fn shed_if(&self, is_due: impl Fn((Stage, Instant)) -> bool) {
@@ -119,7 +127,11 @@ impl Slots {
             let _ = timeout(GRACE_IN_FLOOD / 4, self.freed.notified()).await;
         }
         self.is_crowded.store(false, Relaxed);
-        let slot = Arc::new(Slot { stage: Mutex::new((Stage::Silent, Instant::now())), shed: Notify::new() });
+        let slot = Arc::new(Slot {
+            stage: Mutex::new((Stage::Silent, Instant::now())),
+            shed: Notify::new(),
+            hurry: Notify::new(),
+        });
         let mut state = self.state.lock();
         state.accepted += 1;
         let number = state.accepted;
@@ -140,8 +152,15 @@ impl Slots {
         {
             return oldest.shed_if(|now| now == first);
         }
-        let Some((first @ (stage, since), oldest)) = stages.min_by_key(|(stage, _)| *stage) else { return };
+        let Some((first @ (stage, since), oldest)) = stages.clone().min_by_key(|(stage, _)| *stage) else {
+            return;
+        };
         self.is_crowded.store(stage >= Stage::Idle, Relaxed);
+        if stage >= Stage::Idle {
+            let late = stages
+                .filter(|((stage, since), _)| *stage == Stage::Working && since.elapsed() >= GRACE_AT_WORK);
+            late.for_each(|(_, slot)| slot.hurry.notify_waiters());
+        }
         let grace = match stage {
             Stage::Shed | Stage::Working => return,
             Stage::Silent if flooded.is_some_and(|last| last.elapsed() < GRACE) => GRACE_IN_FLOOD,

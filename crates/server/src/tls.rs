@@ -1,28 +1,23 @@
 //! A listener's certificate and client CA, which follow their files.
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use groupd_core::{
-    setup::Setup,
-    watch::{Watched, read_text},
-};
-use rustls::{
-    RootCertStore, ServerConfig,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::WebPkiClientVerifier,
-};
+use groupd_core::{setup::Setup, watch::Watched};
+use groupd_tls::{certificates, private_key};
+use rustls::{RootCertStore, ServerConfig, server::WebPkiClientVerifier};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_rustls::TlsAcceptor;
 use x509_parser::time::ASN1Time;
 
 /// A `tls` table.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TlsSettings {
     /// The certificate, followed by its intermediates, as PEM.
@@ -92,20 +87,6 @@ impl Tls {
     pub(crate) fn problem(&self) -> Option<String> {
         self.material.problem()
     }
-}
-
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let parsed: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(read_text(path)?.as_bytes()).collect();
-    let missing =
-        || format!("{} holds no whole PEM certificate; check that it is the right file", path.display());
-    parsed.ok().filter(|certificates| !certificates.is_empty()).ok_or_else(missing)
-}
-
-fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, String> {
-    // The parser's own error could quote a line of the key.
-    PrivateKeyDer::from_pem_slice(read_text(path)?.as_bytes()).map_err(|_| {
-        format!("{} holds no unencrypted PEM private key; check that it is the right file", path.display())
-    })
 }
 
 fn load(files: &TlsSettings) -> Result<Material, String> {

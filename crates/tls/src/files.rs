@@ -1,7 +1,8 @@
 //! Certificates and keys, as people save them.
 
-use std::{fs, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
+use encoding_rs_io::DecodeReaderBytes;
 use rustls::{
     InconsistentKeys,
     crypto::aws_lc_rs::default_provider,
@@ -16,19 +17,13 @@ use crate::certificate::holds;
 const SIGNED_DATA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x07\x02";
 const DATA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x07\x01";
 
-/// The file's bytes; those of a text without its byte order mark.
+/// The file's bytes; those of a text with a byte order mark as UTF-8.
 fn read(path: &Path) -> Result<Vec<u8>, String> {
-    let bytes = fs::read(path).map_err(|error| {
-        format!("cannot read {}: {error}; check the path and its permissions", path.display())
-    })?;
-    Ok(match &bytes[..] {
-        // PEM is ASCII, so in UTF-16 every other byte is zero.
-        [0xff, 0xfe, text @ ..] | [0xfe, 0xff, text @ ..] => {
-            text.iter().copied().filter(|byte| *byte != 0).collect()
-        }
-        [0xef, 0xbb, 0xbf, text @ ..] => text.to_vec(),
-        _ => bytes,
-    })
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|file| DecodeReaderBytes::new(file).read_to_end(&mut bytes)).map_err(
+        |error| format!("cannot read {}: {error}; check the path and its permissions", path.display()),
+    )?;
+    Ok(bytes)
 }
 
 /// The certificates in a PEM file, or the one in a DER file. There is at least one.

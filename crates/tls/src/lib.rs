@@ -1,4 +1,4 @@
-//! Outbound TLS, the same for LDAP and for HTTP.
+//! Certificate files, and outbound TLS, which is the same for LDAP and for HTTP.
 //!
 //! [`trusting`] makes a client's configuration from a `ca_file`, and [`identity`] reads a client certificate.
 //! Every certificate and key file is read by [`certificates`] and [`private_key`].

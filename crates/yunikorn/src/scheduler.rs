@@ -64,10 +64,10 @@ impl Scheduler {
         let (name, timeout) = (self.name(), humantime::format_duration(timeout));
         if error.is_timeout() {
             return format!(
-                "{name} did not answer within {timeout}; check the scheduler, or raise `timeout`"
+                "{name} did not answer within {timeout}; check the scheduler, or raise `yunikorn.timeout`"
             );
         }
-        format!("cannot reach {name} ({}); check `url`, and that the scheduler runs", cause(error))
+        format!("cannot reach {name} ({}); check `yunikorn.url`, and that the scheduler runs", cause(error))
     }
 
     fn foreign(&self) -> String {

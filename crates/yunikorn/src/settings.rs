@@ -2,20 +2,26 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// The `[yunikorn]` table.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+/// Where YuniKorn's queues are read from.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// The scheduler's REST API, of YuniKorn 1.6 or later.
     pub(crate) url: Option<String>,
+    /// A file in place of `url`, without `why` or the use of limits.
     pub(crate) queues_file: Option<PathBuf>,
+    /// YuniKorn's partition.
     pub(crate) partition: String,
-    /// How often the scheduler is asked.
+    /// How often the scheduler is read.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub(crate) interval: Duration,
-    /// How long it may take to answer.
+    /// How long the scheduler may take.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub(crate) timeout: Duration,
 }
 

@@ -170,7 +170,7 @@ impl YuniKorn {
         let takes_groups = chain.sources().any(|source| source.kind() == "annotation");
         let caveat = match (request.groups.is_some(), takes_groups) {
             (true, false) => {
-                Some("the asserted groups are ignored: the chain has no provider of type \"annotation\"")
+                Some("the login groups are ignored: the chain has no provider of type \"annotation\"")
             }
             (false, true) => {
                 Some("no login groups were given, and a pod would also get those of its submitter")

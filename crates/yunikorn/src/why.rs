@@ -113,7 +113,7 @@ impl YuniKorn {
 }
 
 async fn today(chain: &Chain, pod: &Pod) -> Option<Result<groupd_core::Answer, String>> {
-    Some(chain.resolve(&pod.question()?, Priority::Lookup).await.map_err(|error| error.to_string()))
+    Some(chain.resolve(&pod.lookup()?, Priority::Lookup).await.map_err(|error| error.to_string()))
 }
 
 async fn observe(scheduler: &Scheduler, partition: &Partition, pod: &Pod) -> Result<Observed, String> {

@@ -1,7 +1,7 @@
 //! Mixed load under repeated faults and overload, with every answer judged and the daemon's memory watched.
 //!
 //! ```text
-//! cargo bench --bench soak -- [DURATION]      10m by default; from 1m to 2h
+//! cargo bench --workspace --bench soak -- [DURATION]      10m by default; from 1m to 2h
 //! ```
 //!
 //! Two daemons use one slapd behind the fault proxy. The steady one runs throughout, as in the chart's container on

@@ -15,6 +15,7 @@ use groupd_tests::{
     bench::{median, thousands},
     eventually,
     process::PATIENCE,
+    proxy::Proxy,
     slapd::{Options, Population, Slapd},
     snapshot_file::SNAPSHOT,
 };
@@ -206,12 +207,14 @@ pub async fn snapshot(plan: &Plan) {
     compare(plan, &daemon, &during, write, |seconds| format!("a write took {seconds:.2} s")).await;
 }
 
-/// A directory, and a daemon whose answers expire early in a spell.
-async fn short_lived_cache(plan: &Plan) -> (Slapd, Daemon) {
+async fn directory(plan: &Plan) -> Slapd {
+    Slapd::start_with(&submitters(plan).tree(), Options { log: false, ..Options::default() }).await
+}
+
+/// A daemon whose answers expire early in a spell.
+async fn short_lived_cache(plan: &Plan, provider: String) -> Daemon {
     let people = submitters(plan);
-    let slapd = Slapd::start_with(&people.tree(), Options { log: false, ..Options::default() }).await;
-    let webhook = Webhook::new(&(slapd.provider("corp") + "[cache]\nttl = \"1s\"\n"), people);
-    (slapd, webhook.start(people).await)
+    Webhook::new(&(provider + "[cache]\nttl = \"1s\"\n"), people).start(people).await
 }
 
 async fn until_healthy_is(daemon: &Daemon, wanted: bool) {
@@ -243,7 +246,8 @@ fn stale_answers(count: f64) -> String {
 }
 
 pub async fn killed(plan: &Plan) {
-    let (mut slapd, daemon) = short_lived_cache(plan).await;
+    let mut slapd = directory(plan).await;
+    let daemon = short_lived_cache(plan, slapd.provider("corp")).await;
     let kill = async || {
         slapd.kill();
         let spell = outage(&daemon).await;
@@ -256,7 +260,8 @@ pub async fn killed(plan: &Plan) {
 
 /// Until a call has timed out, a pod whose answer has expired waits for the directory. The slowest pod shows that.
 pub async fn frozen(plan: &Plan) {
-    let (slapd, daemon) = short_lived_cache(plan).await;
+    let slapd = directory(plan).await;
+    let daemon = short_lived_cache(plan, slapd.provider("corp")).await;
     let freeze = async || {
         slapd.freeze();
         until_healthy_is(&daemon, false).await;
@@ -267,4 +272,27 @@ pub async fn frozen(plan: &Plan) {
     };
     compare(plan, &daemon, "while the directory is frozen, after its first `timeout`", freeze, stale_answers)
         .await;
+}
+
+/// Each reply comes in time, but a lookup needs several.
+pub async fn slow(plan: &Plan) {
+    let slapd = directory(plan).await;
+    let proxy = Proxy::start(slapd.port).await;
+    let daemon = short_lived_cache(plan, slapd.provider_at("corp", &[proxy.url()])).await;
+    let slow_down = async || {
+        proxy.delay(Duration::from_millis(1200));
+        until_healthy_is(&daemon, false).await;
+        let spell = outage(&daemon).await;
+        proxy.delay(Duration::ZERO);
+        recovery(&daemon).await;
+        spell
+    };
+    compare(
+        plan,
+        &daemon,
+        "while each reply takes 1.2 s, after the first `timeout`",
+        slow_down,
+        stale_answers,
+    )
+    .await;
 }

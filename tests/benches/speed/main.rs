@@ -1,7 +1,7 @@
 //! Measures groupd beside its baselines, checks the answers, and prints a Markdown table.
 //!
 //! ```text
-//! cargo bench --bench speed -- [quick] [cached] [controller] [cluster] [isolation] [scale] [queues] [why] [audit] [uncached] [nested]
+//! cargo bench --workspace --bench speed -- [quick] [cached] [controller] [cluster] [isolation] [scale] [queues] [why] [audit] [uncached] [nested]
 //! ```
 //!
 //! Without a section, all run. A part of one is named like `isolation/reload`. `quick` takes tiny sizes, to try the
@@ -51,7 +51,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 type Measure = fn(&Plan) -> LocalBoxFuture<'_, ()>;
 
 /// In the order of the table.
-const PARTS: [(&str, Measure); 21] = [
+const PARTS: [(&str, Measure); 22] = [
     ("cached", |plan| cached::measure(plan).boxed_local()),
     ("controller", |plan| controller::measure(plan).boxed_local()),
     ("cluster/rate", |plan| cluster::measure(plan).boxed_local()),
@@ -62,6 +62,7 @@ const PARTS: [(&str, Measure); 21] = [
     ("isolation/snapshot", |plan| isolation::snapshot(plan).boxed_local()),
     ("isolation/killed", |plan| isolation::killed(plan).boxed_local()),
     ("isolation/frozen", |plan| isolation::frozen(plan).boxed_local()),
+    ("isolation/slow", |plan| isolation::slow(plan).boxed_local()),
     ("scale/csv", |plan| scale::file(plan, Layout::ByUser).boxed_local()),
     ("scale/group", |plan| scale::file(plan, Layout::ByGroup).boxed_local()),
     ("scale/directory", |plan| scale::directory(plan).boxed_local()),

@@ -4,7 +4,7 @@ use std::{process::Command, sync::Arc};
 
 use groupd_core::yunikorn::{USER_INFO_ANNOTATION, USERNAME_LABEL};
 use groupd_tests::{
-    Ran, Reply, eventually,
+    Ran, Reply, Steps, eventually,
     kube::{
         ADMIN, Cluster,
         chart::{NAMESPACE, Options, REGISTRATIONS, Release, Replica, decode, each, render},
@@ -34,6 +34,7 @@ const MADE: [&str; 6] =
 #[ignore = "needs root, Helm, Kubernetes and slapd; run tests/run"]
 fn every_admission_scenario_holds_through_the_charts_webhooks() {
     in_own_network(async || {
+        let steps = Steps::default();
         let (release, slapd) = (Release::prepare().await, Slapd::start(&scenarios::directory()).await);
         let mut config: Value = toml::from_str(&scenarios::config(&slapd)).unwrap();
         config["providers"]["corp"]["bind_password_file"] = "secrets/ldap/password".into();
@@ -41,8 +42,8 @@ fn every_admission_scenario_holds_through_the_charts_webhooks() {
         release
             .apply(&json!({"config": config, "secrets": ["ldap"], "webhook": {"timeoutSeconds": 30}}))
             .await;
-        scenarios::run(&release.cluster, &slapd, "chart").await;
-        the_alerts_and_the_dashboard_ask_for_real_metrics(&release.replica()).await;
+        steps.run(scenarios::run(&release.cluster, &slapd, "chart")).await;
+        steps.run(the_alerts_and_the_dashboard_ask_for_real_metrics(&release.replica())).await;
     });
 }
 
@@ -100,6 +101,7 @@ async fn the_alerts_and_the_dashboard_ask_for_real_metrics(replica: &Replica) {
 #[ignore = "needs root, Helm and Kubernetes; run tests/run"]
 fn one_provider_is_a_whole_installation_that_outlasts_upgrades_and_an_outage() {
     in_own_network(async || {
+        let steps = Steps::default();
         let release = Release::prepare().await;
         let mut values = json!({
             "config": {"providers": {"local": {"type": "static", "path": "groups.csv"}}},
@@ -111,7 +113,7 @@ fn one_provider_is_a_whole_installation_that_outlasts_upgrades_and_an_outage() {
         let [first, second] = &release.node.replicas()[..] else { panic!("there are not two replicas") };
         assert!(files(first) == files(second), "two replicas that start together agree");
         assert_eq!(first.file("tls/ca.crt").matches("BEGIN").count(), 1);
-        the_generated_tokens_guard_the_api(first).await;
+        steps.run(the_generated_tokens_guard_the_api(first)).await;
         let status =
             first.daemon.request(Method::GET, "/v1/status").bearer_auth(first.file("tokens/admin-token"));
         assert!(
@@ -123,13 +125,13 @@ fn one_provider_is_a_whole_installation_that_outlasts_upgrades_and_an_outage() {
                 .ok()
                 .contains("1 peer forgot the same")
         );
-        strangers::a_reinvoked_webhook_cannot_replace_an_identity(&release).await;
+        steps.run(strangers::a_reinvoked_webhook_cannot_replace_an_identity(&release)).await;
 
         values["config"]["cache"]["ttl"] = "1m".into();
         release.apply(&values).await;
         assert!(!Arc::ptr_eq(&release.replica(), first) && files(&release.replica()) == files(first));
         assert_eq!(release.replica().daemon.events("cache filled from a peer").len(), 1);
-        a_deleted_certificate_is_replaced(&release).await;
+        steps.run(a_deleted_certificate_is_replaced(&release)).await;
         let errors = an_outage_stops_only_what_needs_an_identity(&release).await;
 
         let mut auditing = values.clone();
@@ -138,8 +140,10 @@ fn one_provider_is_a_whole_installation_that_outlasts_upgrades_and_an_outage() {
         until_untouched(&release.cluster, "default").await;
         release.node.set(Options::default());
         release.apply(&values).await;
-        strangers::learn_nothing_on_any_path_that_an_error_shows(&release.replica(), &errors).await;
-        the_optional_objects_are_valid(&release.cluster).await;
+        steps
+            .run(strangers::learn_nothing_on_any_path_that_an_error_shows(&release.replica(), &errors))
+            .await;
+        steps.run(the_optional_objects_are_valid(&release.cluster)).await;
 
         release.node.take_down().await;
         release.helm("uninstall groupd", None).ok();

@@ -3,6 +3,7 @@
 mod configuration;
 mod diagnosis;
 mod pod;
+mod queues;
 mod remote;
 mod resolve;
 #[path = "../api/sample.rs"]

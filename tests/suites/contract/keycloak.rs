@@ -6,7 +6,7 @@ use aws_lc_rs::{
     signature::KeyPair as _,
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
-use groupd_tests::keycloak::Keycloak;
+use groupd_tests::{Steps, keycloak::Keycloak};
 use serde_json::{Value, json};
 
 use crate::{
@@ -20,6 +20,7 @@ use crate::{
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Keycloak; run tests/run"]
 async fn keycloak_keeps_the_contract_by_token_and_by_username() {
+    let steps = Steps::default();
     let (keycloak, key) = (Keycloak::start().await, KeyPair::generate(KeySize::Rsa2048).unwrap());
     let application = Mock::start(|_| reply(200, json!({}))).await;
     keycloak.create_realm(&realm(&key, &application.url)).await;
@@ -43,14 +44,14 @@ async fn keycloak_keeps_the_contract_by_token_and_by_username() {
     }
     subject.keeps_the_contract().await;
 
-    an_id_token_gives_paths_and_roles(&keycloak).await;
-    parents_are_added_and_only_the_exact_name_of_an_enabled_user_counts(&keycloak).await;
+    steps.run(an_id_token_gives_paths_and_roles(&keycloak)).await;
+    steps.run(parents_are_added_and_only_the_exact_name_of_an_enabled_user_counts(&keycloak)).await;
     subgroups_are_listed_too(&keycloak);
-    a_wrong_set_up_is_an_error_and_never_an_unknown_user(&keycloak).await;
-    a_client_key_and_a_users_id_work_too(&keycloak, &key).await;
-    a_logout_token_is_no_login(&keycloak, &application).await;
-    lockouts::wrong_passwords_neither_disable_nor_enable_a_user(&keycloak).await;
-    federation::an_ldap_outage_behind_it_makes_nobody_absent(&keycloak).await;
+    steps.run(a_wrong_set_up_is_an_error_and_never_an_unknown_user(&keycloak)).await;
+    steps.run(a_client_key_and_a_users_id_work_too(&keycloak, &key)).await;
+    steps.run(a_logout_token_is_no_login(&keycloak, &application)).await;
+    steps.run(lockouts::wrong_passwords_neither_disable_nor_enable_a_user(&keycloak)).await;
+    steps.run(federation::an_ldap_outage_behind_it_makes_nobody_absent(&keycloak)).await;
 }
 
 async fn a_logout_token_is_no_login(keycloak: &Keycloak, application: &Mock) {

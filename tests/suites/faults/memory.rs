@@ -39,7 +39,7 @@ async fn many_users_in_many_groups_stay_within_max_memory_and_the_status_tells_i
     let (grown, said) =
         (peak_mib(daemon.pid()) - bare, figure(&daemon, "/cache/bytes").await as f64 / f64::from(1 << 20));
     assert!(said <= max_mib && said > max_mib / 2.0, "the status says {said} MiB");
-    assert!(grown <= max_mib * 1.25, "grown by {grown} MiB, and the status says {said}");
+    assert!(grown <= max_mib, "grown by {grown} MiB, and the status says {said}");
 }
 
 #[tokio::test]

@@ -25,6 +25,19 @@ async fn a_reload_of_1500_patterns_with_word_classes_takes_under_100_mib() {
     assert!(grown < 100.0, "grown by {grown} MiB");
 }
 
+#[tokio::test]
+async fn the_bound_on_memory_covers_a_reload_of_large_patterns() {
+    let daemon = Capped::start(&Site::new(LOCAL), None).await;
+    let bound = async || figure(&daemon, "/memory/bound_bytes").await as f64 / f64::from(1 << 20);
+    let patterns: String = (0..40).map(|number| format!("'{number}\\w{{50}}',")).collect();
+    let (before, bound_before) = (peak_mib(daemon.pid()), bound().await);
+    for _ in 0..2 {
+        reload(&daemon, &format!("{LOCAL}groups.drop = [{patterns}]\n")).await;
+    }
+    let (grown, allowed) = (peak_mib(daemon.pid()) - before, bound().await - bound_before);
+    assert!(grown > 20.0 && grown <= allowed, "grown by {grown} MiB, and the bound by {allowed}");
+}
+
 fn ticks(daemon: &Daemon) -> u64 {
     threads(daemon.pid()).iter().map(|thread| thread.ticks).sum()
 }

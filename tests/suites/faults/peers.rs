@@ -128,7 +128,7 @@ async fn a_peer_that_is_silent_foreign_or_cut_short_delays_the_start_and_gives_n
         (String::new(), false, 0, "did not finish within 5s"),
         (ok(&answers.replacen(":1}", ":2}", 1)), true, 0, "format version 2"),
         (ok("<html>\n"), true, 0, "does not start like a snapshot"),
-        ("HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n".to_owned(), true, 0, "hands no answers on"),
+        ("HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n".to_owned(), true, 0, "it answered 404"),
     ];
     let check = async |(reply, hangs_up, restored, words): (String, bool, usize, &str)| {
         let (peer, url) = puppet().await;

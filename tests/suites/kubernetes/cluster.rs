@@ -2,7 +2,7 @@
 
 use groupd_core::yunikorn::{USER_INFO_ANNOTATION, USERNAME_LABEL};
 use groupd_tests::{
-    Daemon, eventually,
+    Daemon, Steps, eventually,
     kube::{
         ADMIN, Cluster, Credentials,
         scenarios::{self, FRONT_ENDS, LOGINS, identity_of, objects},
@@ -21,6 +21,7 @@ const REPLICA_SET_CONTROLLER: &str = "system:serviceaccount:kube-system:replicas
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Kubernetes, YuniKorn and slapd; run tests/run"]
 async fn pods_carry_their_real_user_alone_and_behind_yunikorns_webhook() {
+    let steps = Steps::default();
     let (slapd, authority) = (Slapd::start(&scenarios::directory()).await, Authority::default());
     let mut cluster = Cluster::start(LOGINS).await;
     let site = webhook::site(&scenarios::config(&slapd), &authority, "");
@@ -35,19 +36,19 @@ async fn pods_carry_their_real_user_alone_and_behind_yunikorns_webhook() {
     assert_eq!(shown[USER_INFO_ANNOTATION], r#"{"user":"bob","groups":["ops"]}"#, "the manual's preview");
 
     cluster.start_controllers(Credentials::ServiceAccounts);
-    scenarios::run(&cluster, &slapd, "alone").await;
+    steps.run(scenarios::run(&cluster, &slapd, "alone")).await;
     assert_eq!(audited(&daemon, "kinds-alone")["submitter"], REPLICA_SET_CONTROLLER);
-    objects_older_than_groupd_cannot_be_given_an_identity(&cluster).await;
+    steps.run(objects_older_than_groupd_cannot_be_given_an_identity(&cluster)).await;
 
     cluster.start_controllers(Credentials::Shared);
     let yunikorn = Controller::start(&cluster, FRONT_ENDS).await;
-    scenarios::run(&cluster, &slapd, "behind").await;
+    steps.run(scenarios::run(&cluster, &slapd, "behind")).await;
     assert_eq!(audited(&daemon, "kinds-behind")["submitter"], CONTROLLER_MANAGER);
     yunikorn.set_bypass_auth(&cluster, true).await;
-    scenarios::run(&cluster, &slapd, "bypassed").await;
+    steps.run(scenarios::run(&cluster, &slapd, "bypassed")).await;
 
     drop(daemon);
-    without_groupd_pods_can_be_updated_and_deleted_but_not_created(&cluster).await;
+    steps.run(without_groupd_pods_can_be_updated_and_deleted_but_not_created(&cluster)).await;
 }
 
 /// The audit event for the pod of the Deployment in `namespace`.

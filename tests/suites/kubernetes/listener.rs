@@ -25,9 +25,9 @@ async fn a_bad_or_half_replaced_pair_keeps_the_good_one_until_a_whole_one_arrive
     let (old, new) = (Authority::default(), Authority::default());
     let (daemon, pair) = (simple_site(&old, "").serve().await, new.issue_for_loopback());
     for (file, content, problem) in [
-        ("tls.crt", &pair.cert[..200], "holds no whole PEM certificate"),
+        ("tls.crt", &pair.cert[..200], "is damaged or cut short"),
         ("tls.crt", &pair.cert, "is not the key of"),
-        ("tls.key", "", "holds no unencrypted PEM private key"),
+        ("tls.key", "", "holds no private key"),
     ] {
         daemon.site.write(file, content);
         eventually(&format!("groupd reports that a file {problem}"), async || {

@@ -1,6 +1,6 @@
 //! The bind password: how it is read, and how seldom a wrong one is tried.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use futures_util::future::join_all;
 use groupd_tests::{
@@ -36,6 +36,40 @@ async fn a_wrong_password_is_tried_once_and_a_corrected_one_ends_the_back_off() 
     eventually("the file is read", async || (daemon.lookup("alice").await.status == 200).then_some(())).await;
     assert_eq!(daemon.lookup("alice").await.groups(), ["eng", "staff"]);
     assert!(!daemon.log().contains("hunter2") && !daemon.log().contains(PASSWORD));
+}
+
+#[tokio::test]
+#[ignore = "needs slapd; run tests/run"]
+async fn a_wrong_password_is_tried_once_though_its_rejection_comes_after_the_timeout() {
+    let slapd = Slapd::start(&office()).await;
+    let proxy = Proxy::start(slapd.port).await;
+    proxy.delay(Duration::from_secs(3));
+    let site = site(
+        &slapd.provider_at("corp", &[proxy.url()]),
+        "bind_password_file = 'password'\ntimeout = '500ms'",
+    );
+    let daemon = site.write("password", "hunter2").serve().await;
+    let is_rejected = async || daemon.lookup("alice").await.text.contains("was rejected").then_some(());
+    eventually("the rejection is known", is_rejected).await;
+    assert_eq!(slapd.binds(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs slapd; run tests/run"]
+async fn after_a_rejection_the_next_try_goes_to_one_server_however_slow_it_is() {
+    let (first, second) = (Slapd::start(&office()).await, Slapd::start(&office()).await);
+    let proxy = Proxy::start(first.port).await;
+    let provider = first.provider_at("corp", &[proxy.url(), second.url()]);
+    let site = site(&provider, "bind_password_file = 'password'\ntimeout = '4s'");
+    let daemon = site.write("password", "hunter2").serve().await;
+    assert_burst_is_rejected(&daemon).await;
+    let binds = || first.binds() + second.binds();
+    let before = binds();
+    proxy.delay(Duration::from_secs(2));
+    site.write("password", "hunter3");
+    eventually("the slow server has had the new one", async || (first.binds() == 2).then_some(())).await;
+    assert_burst_is_rejected(&daemon).await;
+    assert_eq!(binds(), before + 1);
 }
 
 #[tokio::test]

@@ -1,8 +1,8 @@
 //! The README, the docs and the example configurations say what the binary does.
 
+mod generated;
 #[path = "../directory_api/mock.rs"]
 mod mock;
-mod schema;
 #[path = "../directory_api/vendors.rs"]
 mod vendors;
 
@@ -96,25 +96,30 @@ fn every_toml_block_parses_and_every_whole_configuration_is_valid() {
             }
         }
     }
-    assert!(whole >= 4, "only {whole} whole configurations were found");
+    assert!(whole >= 3, "only {whole} whole configurations were found");
+}
+
+/// Whether `file` exists, and has a heading for `anchor`.
+fn leads_somewhere(file: &Path, anchor: Option<regex::Match>) -> bool {
+    let anchor_of = |heading: &str| -> String {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).collect()
+    };
+    let has_heading = |wanted: regex::Match| {
+        let text = fs::read_to_string(file).unwrap();
+        text.lines().any(|line| line.starts_with('#') && anchor_of(line) == wanted.as_str())
+    };
+    file.exists() && anchor.is_none_or(has_heading)
 }
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]+))?\)").unwrap();
-    let anchor = |heading: &str| -> String {
-        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
-        words.chars().filter(|c| c.is_alphanumeric() || "-_".contains(*c)).collect()
-    };
     let mut broken = Vec::new();
     for (path, page) in pages() {
         for found in link.captures_iter(&page) {
             let target = if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
-            let has_heading = |wanted: regex::Match| {
-                let text = fs::read_to_string(&target).unwrap();
-                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
-            };
-            if !target.exists() || !found.get(2).is_none_or(has_heading) {
+            if !leads_somewhere(&target, found.get(2)) {
                 broken.push(format!("{}: {}", path.display(), &found[0]));
             }
         }
@@ -124,15 +129,18 @@ fn every_link_leads_to_a_file_and_a_heading() {
 
 #[test]
 fn every_page_that_a_message_or_a_comment_names_exists() {
-    let mention = Regex::new(r"docs/[a-z/-]+\.md").unwrap();
-    for (folder, extension) in [("crates", "rs"), ("config", ""), ("docker", "")] {
-        for path in files(&repository().join(folder), extension) {
-            let text = fs::read_to_string(&path).unwrap();
-            for page in mention.find_iter(&text).map(|found| found.as_str()) {
-                assert!(repository().join(page).exists(), "{} names {page}", path.display());
+    let mention = Regex::new(r"(docs/[\w/-]+\.md)(?:#([\w-]+))?").unwrap();
+    let mut broken = Vec::new();
+    for path in ["crates", "config", "docker"].iter().flat_map(|folder| files(&repository().join(folder), ""))
+    {
+        let bytes = fs::read(&path).unwrap();
+        for found in mention.captures_iter(&String::from_utf8_lossy(&bytes)) {
+            if !leads_somewhere(&repository().join(&found[1]), found.get(2)) {
+                broken.push(format!("{}: {}", path.display(), &found[0]));
             }
         }
     }
+    assert_eq!(broken, [""; 0]);
 }
 
 #[tokio::test]
@@ -143,14 +151,19 @@ async fn the_readmes_commands_print_what_it_shows() {
     let pages =
         ["README.md", "docs/queues.md"].map(|page| fs::read_to_string(repository().join(page)).unwrap());
     let sessions = blocks(&pages.concat(), "console");
-    assert_eq!(sessions.len(), 4);
+    assert_eq!(sessions.len(), 5);
     let timing = Regex::new(r"<?[\d.]+ [µm]?s\b").unwrap();
     for session in sessions {
         let (command, shown) = session.split_once('\n').unwrap();
         let command = command.replace("http://127.0.0.1:8080", &demo.url);
         let printed = match command.split(' ').collect::<Vec<_>>()[..] {
             ["$", "curl", "-s", url] => demo.get(url.strip_prefix(&demo.url).unwrap()).await.text,
-            ["$", "target/release/groupd" | "groupd", ref arguments @ ..] => site.run(arguments).ok(),
+            ["$", "target/debug/groupd" | "groupd", ref arguments @ ..] => {
+                let ran = site.run(arguments);
+                // `why` exits with 1 for a pod that waits.
+                assert_eq!(ran.code, i32::from(arguments[0] == "why"), "{ran:?}");
+                ran.stdout
+            }
             _ => panic!("this test cannot run {command}"),
         };
         assert_eq!(timing.replace_all(printed.trim(), ""), timing.replace_all(shown.trim(), ""));

@@ -77,6 +77,36 @@ async fn callers_past_the_cap_wait_for_those_at_work_and_none_is_cut_off() {
 }
 
 #[tokio::test]
+async fn pods_that_wait_for_a_slow_directory_make_room_for_a_cached_one() {
+    for has_stale_answers in [false, true] {
+        let rig = Rig::start("max_connections = 4\n[cache]\nttl = '1s'").await;
+        let users = ["slow0", "slow1", "slow2", "slow3"];
+        if has_stale_answers {
+            rig.release();
+            for user in users {
+                rig.daemon.lookup(user).await.groups();
+            }
+            rig.hold();
+            sleep(Duration::from_secs(1)).await;
+        }
+        let review = |user, timeout| crowd::review(&rig.daemon, timeout, pod_review(user, 5).to_string());
+        let calls = rig.slow_calls.load(Relaxed);
+        let waiting = join_all(users.map(|user| Reply::of(review(user, "30s"))));
+        let (waited, ()) = tokio::join!(waiting, async {
+            until("four are at work", async || rig.slow_calls.load(Relaxed) >= calls + 4).await;
+            // As the API server would, it gives up long before their time is over.
+            let reply = Reply::of(review("alice", "15s").timeout(Duration::from_secs(15))).await;
+            assert_eq!(stamp(&reply.json).unwrap()["groups"], json!(["of-alice"]));
+            rig.release();
+        });
+        let denied = waited.iter().filter(|reply| reply.json["response"]["allowed"] == false).count();
+        assert_eq!(denied == 0, has_stale_answers, "{waited:?}");
+        let series = r#"groupd_admission_decisions_total{endpoint="mutate",decision="denied",rule="chain_unavailable"}"#;
+        assert_eq!(rig.daemon.metric(series).await.unwrap_or_default(), denied as f64);
+    }
+}
+
+#[tokio::test]
 async fn a_reply_that_is_not_read_ends_at_the_idle_timeout() {
     let rig = Rig::start("idle_timeout = '1s'").await;
     let body = crowd::batch_of(["in10000"; 1000]);

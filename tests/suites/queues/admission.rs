@@ -130,3 +130,15 @@ async fn a_large_workload_is_warned_only_from_the_cache() {
     })
     .await;
 }
+
+#[tokio::test]
+#[ignore = "needs slapd; run tests/run"]
+async fn a_login_that_the_directory_does_not_know_is_told_so() {
+    let slapd = Slapd::start(&Tree::default().user("bob").group("analytics", &["bob"])).await;
+    let providers = "[providers.pod]\ntype = 'annotation'\n[chains.default]\nproviders = ['pod', 'corp']\n";
+    let hook =
+        Hook::start(&site(&format!("{}{providers}{BY_FILE}{ADMISSION}", slapd.provider("corp")))).await;
+    assert_eq!(hook.warnings(&pod("bob", "root.ml")).await, ELSEWHERE);
+    let warning = hook.warnings(&pod("bob@example.org", "root.ml")).await;
+    assert!(warning.contains("would do, but the directory does not know this name"), "{warning}");
+}

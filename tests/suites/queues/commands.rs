@@ -52,7 +52,7 @@ async fn the_route_is_for_administrators_and_says_what_is_wrong_with_a_request()
         [&reply.json["lands_in"], &reply.json["charged_group"]],
         [&json!("root.shared"), &Value::Null]
     );
-    assert!(get("?group=ml", &admin).await.text.contains("the asserted groups are ignored"));
+    assert!(get("?group=ml", &admin).await.text.contains("the login groups are ignored"));
     get("", &reader).await.assert_problem(403, "forbidden", "administrators");
     get("", "wrong").await.assert_problem(401, "unauthenticated", "");
     get("?queues=a", &admin).await.assert_problem(400, "bad_request", "no such option");

@@ -58,7 +58,14 @@ fn predict(partition: &Partition, application: &Value) -> Prediction {
         .iter()
         .map(|group| group.as_str().unwrap().parse().unwrap());
     let user = application["user"].as_str().unwrap().parse().unwrap();
-    let identity = Answer { user, groups: groups.collect(), found: true, stale: false, partial: false };
+    let identity = Answer {
+        user,
+        groups: groups.collect(),
+        found: true,
+        stale: false,
+        partial: false,
+        is_stranger: false,
+    };
     partition.report(Submission::new(
         &identity,
         application["namespace"].as_str(),

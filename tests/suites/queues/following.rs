@@ -112,7 +112,7 @@ async fn a_scheduler_that_is_down_frozen_or_sends_nonsense_changes_no_lookup_and
     assert_eq!(daemon.metric("groupd_yunikorn_healthy").await, Some(0.0));
     assert_eq!(daemon.metric("groupd_yunikorn_queues").await, Some(4.0));
     expect(&site, &format!("status --server {}", daemon.url), 0, &["4 queues", "cannot reach"]);
-    expect(&site, "doctor", 1, &["cannot reach", "check `url`"]);
+    expect(&site, "doctor", 1, &["cannot reach", "check `yunikorn.url`"]);
     expect(&site, "lint", 2, &["cannot reach"]);
     expect(&site, "queues alice", 1, &["cannot reach"]);
     expect(&site, "resolve alice --explain", 0, &["cannot predict: cannot reach"]);

@@ -77,16 +77,20 @@ async fn what_cannot_be_read_is_an_error_that_names_the_cause() {
         expect(&site, &format!("why {pod} --server {}", daemon.url), code, &[words])
     };
     why("etl/stuck", 1, "etl/stuck is waiting\nYuniKorn does not have its application.");
+    why("stuck -n etl", 1, "etl/stuck is waiting");
     why("etl/member", 1, "it is to replace a placeholder");
     why("etl/gone", 2, "there is no pod etl/gone");
     why("etl/hidden", 2, "lacks the right to get pods");
-    for name in ["stuck", "etl/", "etl/..", "etl/stuck/log", "etl/stuck?watch=1", "Etl/stuck"] {
+    for name in
+        ["stuck", "etl/stuck -n etl", "etl/", "etl/..", "etl/stuck/log", "etl/stuck?watch=1", "Etl/stuck"]
+    {
         why(name, 2, "a pod is named as NAMESPACE/POD");
     }
     stand_in.play(without_scheduler);
     why("etl/stuck", 2, "YuniKorn cannot be read");
     daemon.get("/v1/namespaces/etl/pods/stuck/why").await.assert_problem(503, "queues_unavailable", "502");
     expect(&crate::site(&format!("{FILES}{BY_FILE}")), "why etl/stuck", 2, &["set `yunikorn.url`"]);
+    expect(&site, "why etl/stuck --config absent.toml", 2, &["or a daemon with --server"]);
 }
 
 #[tokio::test]

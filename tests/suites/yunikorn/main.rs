@@ -12,14 +12,15 @@ mod queues;
 mod recipes;
 mod why;
 
-use std::panic::AssertUnwindSafe;
-
 use futures_util::{FutureExt, future::join_all};
-use groupd_tests::kube::{
-    scenarios,
-    scene::Scene,
-    stack::{BACKUP, DELEGATE, Stack},
-    yunikorn::{configure, in_own_network},
+use groupd_tests::{
+    Steps,
+    kube::{
+        scenarios,
+        scene::Scene,
+        stack::{BACKUP, DELEGATE, Stack},
+        yunikorn::{configure, in_own_network},
+    },
 };
 use serde_json::{Value, json};
 
@@ -41,16 +42,15 @@ fn with_front_ends(mut values: Value) -> Value {
     values
 }
 
-/// Runs these scenarios at once, each in the namespace `NAME-ROUND`, and fails if any does.
+/// Runs these scenarios at once, each in the namespace `NAME-ROUND`.
 macro_rules! run_scenarios {
-    ($stack:expr, $round:expr; $($namespace:literal: $scenario:path,)*) => {
-        let outcomes = [$(async {
+    ($steps:expr, $stack:expr, $round:expr; $($namespace:literal: $scenario:path,)*) => {
+        join_all([$(async {
             let scenario = async { $scenario(&Scene::new($stack, $namespace, $round).await).await };
-            AssertUnwindSafe(scenario).catch_unwind().await.err().map(|_| stringify!($scenario))
+            $steps.run_as(&format!("{} in round {}", stringify!($scenario), $round), scenario).await
         }
-        .boxed_local()),*];
-        let failed: Vec<&str> = join_all(outcomes).await.into_iter().flatten().collect();
-        assert!(failed.is_empty(), "in round {:?}, these scenarios failed: {failed:#?}", $round);
+        .boxed_local()),*])
+        .await;
     };
 }
 
@@ -58,11 +58,12 @@ macro_rules! run_scenarios {
 #[ignore = "needs root, YuniKorn, Helm, Kubernetes and slapd; run tests/run"]
 fn with_only_a_directory_every_pod_is_its_persons_and_nobody_elses() {
     in_own_network(async || {
+        let steps = Steps::default();
         let stack = &Stack::start_with(&scenarios::directory(), &[]).await;
         operators::install(stack).await;
         operators::plant_an_owner(&Scene::new(stack, "planted", "alone").await).await;
         stack.install(&stack.follow_the_guide().await).await;
-        run_scenarios! { stack, "alone";
+        run_scenarios! { steps, stack, "alone";
             "team": everyday::a_pod_that_asks_for_no_queue_lands_in_its_teams,
             "inherit": everyday::executors_join_their_driver,
             "kinds": operators::every_known_kind_passes_its_submitter_on,
@@ -72,7 +73,7 @@ fn with_only_a_directory_every_pod_is_its_persons_and_nobody_elses() {
             "tokens": callers::a_finished_pods_token_acts_for_nobody,
             "service": callers::a_shared_service_acts_only_for_its_own_application,
         }
-        callers::the_audit_names_the_entry_for_a_services_pods(stack).await;
+        steps.run(callers::the_audit_names_the_entry_for_a_services_pods(stack)).await;
     });
 }
 
@@ -80,6 +81,7 @@ fn with_only_a_directory_every_pod_is_its_persons_and_nobody_elses() {
 #[ignore = "needs root, YuniKorn, Helm, Kubernetes and slapd; run tests/run"]
 fn nobody_runs_in_anothers_application_on_either_set_up() {
     in_own_network(async || {
+        let steps = Steps::default();
         let mut stack = Stack::start().await;
         for round in ROUNDS {
             everyday::create_an_old_deployment(&Scene::new(&stack, "old", round).await).await;
@@ -92,12 +94,12 @@ fn nobody_runs_in_anothers_application_on_either_set_up() {
             }
             guide.verify(&stack).await;
             stack.install(&with_front_ends(guide.values())).await;
-            scenarios(&stack, round).await;
-            gangs::a_restart_of_the_scheduler_keeps_a_gangs_owner(&mut stack, round).await;
+            scenarios(&steps, &stack, round).await;
+            steps.run(gangs::a_restart_of_the_scheduler_keeps_a_gangs_owner(&mut stack, round)).await;
         }
-        api_server::reads_are_shared_and_their_failure_denies_only_who_needs_them(&stack).await;
-        everyday::running_pods_outlast_groupd(&stack).await;
-        queues::stories(&stack).await;
+        steps.run(api_server::reads_are_shared_and_their_failure_denies_only_who_needs_them(&stack)).await;
+        steps.run(everyday::running_pods_outlast_groupd(&stack)).await;
+        steps.run(queues::stories(&stack)).await;
         guide.roll_back(&stack).await;
     });
 }
@@ -106,6 +108,7 @@ fn nobody_runs_in_anothers_application_on_either_set_up() {
 #[ignore = "needs root, YuniKorn, Helm, Kubernetes and slapd; run tests/run"]
 fn the_guide_the_recipes_and_the_audit_work_as_they_are_written() {
     in_own_network(async || {
+        let steps = Steps::default();
         let mut stack = Stack::start().await;
         audit::create_old_objects(&stack).await;
         let guide = Guide::open(&stack);
@@ -116,8 +119,8 @@ fn the_guide_the_recipes_and_the_audit_work_as_they_are_written() {
         values["webhook"]["timeoutSeconds"] = 30.into();
         stack.install(&values).await;
         guide.hand_identity_over(&stack).await;
-        audit::old_objects_are_found_and_their_remedies_work(&guide, &stack).await;
-        audit::a_lost_group_and_a_leaver_are_found(&guide, &stack).await;
+        steps.run(audit::old_objects_are_found_and_their_remedies_work(&guide, &stack)).await;
+        steps.run(audit::a_lost_group_and_a_leaver_are_found(&guide, &stack)).await;
 
         let configs = stack.cluster().get("/api/v1/namespaces/yunikorn/configmaps/yunikorn-configs").await;
         let queues = configs["data"]["queues.yaml"]
@@ -139,23 +142,23 @@ fn the_guide_the_recipes_and_the_audit_work_as_they_are_written() {
         };
         groupd_tests::eventually("YuniKorn has the team's ACL", has_it).await;
         tokio::join!(
-            recipes::gitops(&stack),
-            recipes::jupyterhub(&stack),
-            recipes::airflow(&stack),
-            recipes::ci_runners(&stack),
-            recipes::amazon_eks(&stack),
+            steps.run(recipes::gitops(&stack)),
+            steps.run(recipes::jupyterhub(&stack)),
+            steps.run(recipes::airflow(&stack)),
+            steps.run(recipes::ci_runners(&stack)),
+            steps.run(recipes::amazon_eks(&stack)),
         );
-        recipes::backup_and_restore(&stack).await;
+        steps.run(recipes::backup_and_restore(&stack)).await;
         assert!(stack.exec("audit").await.stdout.starts_with("0 findings"), "teams are no leavers");
 
-        audit::an_outage_is_an_error_and_no_list(&mut stack).await;
-        audit::a_change_of_values_in_an_outage_stops_no_cached_user(&stack, values).await;
+        steps.run(audit::an_outage_is_an_error_and_no_list(&mut stack)).await;
+        steps.run(audit::a_change_of_values_in_an_outage_stops_no_cached_user(&stack, values)).await;
     });
 }
 
 /// Runs these at once, each in the namespace `SCENARIO-ROUND`, and then removes their pods.
-async fn scenarios(stack: &Stack, round: &str) {
-    run_scenarios! { stack, round;
+async fn scenarios(steps: &Steps, stack: &Stack, round: &str) {
+    run_scenarios! { steps, stack, round;
         "named": intruders::naming_anothers_id_from_any_namespace_joins_nothing,
         "first": intruders::taking_an_id_first_takes_nobodys_job,
         "moved": intruders::a_running_pod_cannot_move_to_another_application,

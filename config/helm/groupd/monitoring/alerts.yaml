@@ -30,7 +30,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: groupd on {{ $labels.instance }} denies pods through no fault of theirs ({{ $labels.rule }})
-          description: A directory, the API server or groupd's first webhook is slow or down. Run `groupd doctor`.
+          description: A directory, the API server or groupd's mutating webhook is slow or down. Run `groupd doctor`.
 
       - alert: GroupdStaleAnswers
         expr: increase(groupd_answers_stale_total[5m]) > 0

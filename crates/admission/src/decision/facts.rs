@@ -6,6 +6,7 @@ use groupd_core::{Answer, Error, UserName, provider::Failure};
 
 use super::outcome::Denial;
 use crate::{
+    RETRY,
     kubernetes::{Reference, Stored},
     rule::Rule,
 };
@@ -84,7 +85,6 @@ fn known<'a, T>(
 
 impl Unresolved {
     pub(super) fn denial(&self, user: &str) -> Denial {
-        const RETRY: &str = "Try again; if it lasts, an administrator can run `groupd doctor`";
         let (rule, cause) = match self {
             Self::Late => (
                 Rule::ChainUnavailable,

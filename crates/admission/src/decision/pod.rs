@@ -42,9 +42,9 @@ pub(crate) enum Step<'a> {
     Resolve(NewPod<'a>),
 }
 
-/// A pod that is being created, and waits for the chain's answer to `question`.
+/// A pod that is being created, and waits for the chain's answer to `lookup`.
 pub(crate) struct NewPod<'a> {
-    pub(crate) question: Request,
+    pub(crate) lookup: Request,
     submitter: Submitter<'a>,
     claimed: Option<(UserName, Annotation)>,
     draft: Draft<'a>,
@@ -97,15 +97,15 @@ pub(super) fn create<'a>(context: Context<'a>, pod: &'a Object<'a>) -> Result<St
     }
     if submitter.is_controller && *identity.user == *submitter.name && claimed.is_none() {
         draft.decision.warnings.push(
-            "this pod runs as its controller, because its template predates groupd and records no user; \
+            "this pod runs as its controller, because its template is older than groupd and records no user; \
              re-create the workload or change its template"
                 .to_owned(),
         );
     }
-    let mut question = Request::for_user(identity.user);
-    question.is_renamed = submitter.is_inherited();
-    question.groups = Some(identity.groups);
-    Ok(Step::Resolve(NewPod { question, submitter, claimed, draft }))
+    let mut lookup = Request::for_user(identity.user);
+    lookup.is_renamed = submitter.is_inherited();
+    lookup.groups = Some(identity.groups);
+    Ok(Step::Resolve(NewPod { lookup, submitter, claimed, draft }))
 }
 
 /// Whether the pod does one user's work, and so may act for them. Any other may serve many.
@@ -137,15 +137,15 @@ fn restored_login_groups(
 }
 
 impl NewPod<'_> {
-    /// The question that tells which of the login groups a directory gives too, if any could be among them.
-    pub(crate) fn question_without_login(&self) -> Option<Request> {
-        let (Request { user, groups, is_renamed, .. }, chain) = (&self.question, self.draft.context.chain);
+    /// The lookup that tells which of the login groups a directory gives too, if any could be among them.
+    pub(crate) fn lookup_without_login(&self) -> Option<Request> {
+        let (Request { user, groups, is_renamed, .. }, chain) = (&self.lookup, self.draft.context.chain);
         let (user, groups) = user.as_ref().zip(groups.as_ref())?;
         let renamed = if *is_renamed { user.clone() } else { chain.rename(user)? };
         login::may_overlap(chain, &renamed, groups).then(|| {
-            let mut question = Request::for_user(renamed);
-            question.is_renamed = true;
-            question
+            let mut lookup = Request::for_user(renamed);
+            lookup.is_renamed = true;
+            lookup
         })
     }
 
@@ -155,9 +155,9 @@ impl NewPod<'_> {
         answer: Result<&Answer, &Unresolved>,
         directory: Option<&Answer>,
     ) -> Result<Decision, Denial> {
-        let Self { question, submitter, claimed, mut draft } = self;
+        let Self { lookup, submitter, claimed, mut draft } = self;
         let Draft { context, decision, .. } = &mut draft;
-        let answer = answer.map_err(|cause| cause.denial(question.user.as_deref().unwrap_or_default()))?;
+        let answer = answer.map_err(|cause| cause.denial(lookup.user.as_deref().unwrap_or_default()))?;
         match claimed {
             // A fetched pod names its submitter as the chain's `user` rules renamed them.
             Some((claimed, _)) if claimed == answer.user => decision.rule = Rule::Submitter,
@@ -178,7 +178,7 @@ impl NewPod<'_> {
         warn_if_rejected(user, decision);
         let groups: Vec<&GroupName> = answer.groups.iter().collect();
         let mut login =
-            context.chain.asserted_among(&question.groups.unwrap_or_default(), groups.iter().copied());
+            context.chain.asserted_among(&lookup.groups.unwrap_or_default(), groups.iter().copied());
         if let Some(directory) = directory {
             login::leave_out(context.chain, &mut login, directory);
         }

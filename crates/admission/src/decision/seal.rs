@@ -11,7 +11,7 @@ use super::{
     context::Context,
     outcome::{Decision, Denial},
 };
-use crate::{annotation::Annotation, kinds::Edit, object::Object, patch::Patch, rule::Rule};
+use crate::{RETRY, annotation::Annotation, kinds::Edit, object::Object, patch::Patch, rule::Rule};
 
 /// Twice what the API server gives a whole request, which leaves room for the nodes' clocks to differ.
 const LIFE: Duration = Duration::from_secs(120);
@@ -68,8 +68,7 @@ impl Sealed<'_> {
         let cause =
             if seal.is_some() { "another webhook changed its identity or application, or " } else { "" };
         let message = format!(
-            "this {} lacks groupd's seal, because {cause}groupd's first webhook did not answer. Try again; if it lasts, \
-             an administrator can run `groupd doctor`",
+            "this {} lacks groupd's seal, because {cause}groupd's mutating webhook did not answer. {RETRY}",
             &*context.request.kind.kind
         );
         Err(Denial::new(Rule::Unsealed, message))

@@ -12,6 +12,7 @@ use super::{
     submitter::{self, Subject},
 };
 use crate::{
+    RETRY,
     annotation::Annotation,
     kinds::{Edit, Kind},
     kubernetes::Reference,
@@ -243,9 +244,10 @@ impl Decider<'_> {
         {
             let directory = facts.groups(&identity.user)?;
             if directory.partial {
-                let message = "a provider failed, so groupd cannot tell which of your login's groups a directory may \
-                               revoke. Try again; if it lasts, an administrator can run `groupd doctor`";
-                return Err(Denial::new(Rule::ChainUnavailable, message.to_owned()).into());
+                let message = format!(
+                    "a provider failed, so groupd cannot tell which of your login's groups a directory may revoke. {RETRY}"
+                );
+                return Err(Denial::new(Rule::ChainUnavailable, message).into());
             }
             login::leave_out(chain, &mut identity.groups, directory);
         }

@@ -31,7 +31,7 @@ fn a_new_object_needs_the_seal_of_its_own_request() {
         (CONTROLLER, workload(KINDS[6]).stamped(&login("alice"))),
     ] {
         let sent = review(user, None, &object);
-        assert_eq!(hook.send(Verify, &sent).denied("unsealed", "first webhook did not answer"), 503);
+        assert_eq!(hook.send(Verify, &sent).denied("unsealed", "mutating webhook did not answer"), 503);
         let sealed = mutated(&hook, sent);
         hook.send(Verify, &sealed).admitted("sealed", "");
 

@@ -12,6 +12,7 @@ mod state;
 
 use std::{
     panic::AssertUnwindSafe,
+    pin::pin,
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -158,7 +159,15 @@ impl CircuitBreaker {
     async fn attempt(&self, user: &UserName, purpose: Purpose) -> Reply {
         let call = Call { user, purpose, started: Instant::now(), credentials: self.credentials() };
         let (was_out, deadline) = (self.is_out(), call.started + self.timeout);
-        let reply = self.call(user, deadline).await;
+        let mut reply = pin!(self.call(user, deadline));
+        let reply = match timeout(self.timeout / 2, &mut reply).await {
+            Ok(reply) => reply,
+            Err(_) => {
+                self.record.send_modify(|record| record.note_delay(&call));
+                self.hurry.notify_one();
+                reply.await
+            }
+        };
         if purpose != Purpose::Check || was_out {
             self.timings.observe(call.started.elapsed());
         }

@@ -62,7 +62,7 @@ impl State {
             | (Self::Unchecked | Self::Up, Self::Up)
             | (_, Self::Unchecked) => {}
             (_, Self::Up) => tracing::info!(provider, "provider is available again"),
-            (_, Self::Doubted(_)) => tracing::error!(provider, cause, "provider fails its check"),
+            (_, Self::Doubted(_)) => tracing::error!(provider, cause, "provider fails its health check"),
             _ => tracing::error!(provider, cause, "provider is unavailable; backing off"),
         }
     }
@@ -100,6 +100,8 @@ pub(super) struct Record {
     pub(super) state: State,
     /// How many calls have kept it in that state.
     repeats: u32,
+    /// How often it has rejected the credentials since it was last up, whatever states came between.
+    rejections: u32,
     /// When its pause ends. `None` until someone wants to know its health, or a call has ended.
     due: Option<Instant>,
     /// Whether someone wants to know its health. If not, it is checked only in an outage.
@@ -108,6 +110,8 @@ pub(super) struct Record {
     proven: Option<Instant>,
     /// The last found comes first.
     witnesses: Vec<UserName>,
+    /// The user of a lookup that may time out, until a check of someone else has ended.
+    late: Option<UserName>,
     /// The last user who got no answer. Checks try them too, in case no witness can show how the directory is.
     pub(super) unserved: Option<UserName>,
 }
@@ -118,10 +122,12 @@ impl Record {
         Self {
             state: State::Unchecked,
             repeats: 0,
+            rejections: 0,
             due: None,
             is_watched: false,
             proven: None,
             witnesses,
+            late: None,
             unserved: None,
         }
     }
@@ -129,6 +135,7 @@ impl Record {
     /// Takes over the witnesses of `earlier` and any outage. What else it shows holds only for the `same_credentials`.
     pub(super) fn continue_from(&mut self, earlier: Self, same_credentials: bool) {
         earlier.witnesses.iter().rev().for_each(|user| self.add_witness(user));
+        self.rejections = if same_credentials { earlier.rejections } else { 0 };
         match earlier.state {
             State::Rejected { .. } => {}
             State::Unchecked | State::Up | State::Doubted(_) if !same_credentials => {}
@@ -142,7 +149,7 @@ impl Record {
             && credentials == others
         {
             self.state = State::Rejected { cause, credentials: own };
-            (self.repeats, self.due) = (other.repeats, other.due);
+            (self.rejections, self.due) = (other.rejections, other.due);
         }
     }
 
@@ -159,6 +166,16 @@ impl Record {
     /// Whether the directory has shown itself up in a call that started after this one.
     pub(super) fn has_overtaken(&self, call: &Call<'_>) -> bool {
         self.proven.is_some_and(|started| started > call.started)
+    }
+
+    /// Asks for a check while `call` is still under way, so that its time-out is not taken for an outage unless it is one.
+    pub(super) fn note_delay(&mut self, call: &Call<'_>) {
+        if call.purpose == Purpose::Lookup
+            && !self.has_overtaken(call)
+            && self.witness_besides(call.user) != PROBE_USER
+        {
+            self.late = Some(call.user.clone());
+        }
     }
 
     pub(super) fn is_unchecked(&self, version: u64) -> bool {
@@ -198,12 +215,15 @@ impl Record {
         match self.state {
             State::Rejected { credentials, .. } => credentials != version,
             State::Down { .. } => self.has_paused(),
-            _ => self.is_watched && self.has_paused(),
+            _ => self.late.is_some() || (self.is_watched && self.has_paused()),
         }
     }
 
     /// Witnesses take turns. In an outage, the made-up user's turn brings a cause that every caller may see.
     pub(super) fn next_to_check(&self) -> UserName {
+        if let Some(user) = &self.late {
+            return self.witness_besides(user);
+        }
         let witness = |turn: u32| self.witnesses.iter().cycle().nth(turn as usize % (WITNESSES * 3));
         let user = match (&self.state, self.repeats % 4) {
             (State::Doubted(_), _) if self.witnesses.is_empty() => self.unserved.as_ref(),
@@ -221,6 +241,7 @@ impl Record {
     }
 
     pub(super) fn note(&mut self, call: &Call<'_>, verdict: Verdict) {
+        self.late.take_if(|_| call.purpose == Purpose::Check);
         match (verdict, &self.state) {
             (Verdict::Answered { is_found }, _) => self.answered(call, is_found),
             (Verdict::FailsForAll(error), _) => self.failed(call, error),
@@ -280,8 +301,17 @@ impl Record {
     fn enter(&mut self, state: State, asked_pause: Option<Duration>) {
         let is_repeat = discriminant(&state) == discriminant(&self.state);
         self.repeats = if is_repeat { self.repeats.wrapping_add(1) } else { 0 };
+        let mut doublings = self.repeats;
+        match state {
+            State::Rejected { .. } => {
+                doublings = self.rejections;
+                self.rejections = doublings.saturating_add(1);
+            }
+            State::Up => self.rejections = 0,
+            _ => {}
+        }
         let [first, longest] = state.pauses();
-        let pause = longest.min(first * 2_u32.pow(self.repeats.min(8)));
+        let pause = longest.min(first * 2_u32.pow(doublings.min(8)));
         self.due = Some(Instant::now() + pause.max(asked_pause.unwrap_or_default().min(LONGEST_PAUSE)));
         self.state = state;
     }

@@ -52,7 +52,7 @@ impl Answers {
         is_deserted
     }
 
-    fn entries(&self) -> impl Iterator<Item = (Arc<Key>, Entry)> {
+    fn entries(&self) -> impl Iterator<Item = (Key, Entry)> {
         self.cache.entries().filter(|(key, _)| key.slot == self.slot)
     }
 
@@ -66,7 +66,6 @@ impl Answers {
                 None => drop(cache.remove(&key)),
             }
         }
-        cache.run_pending_tasks();
     }
 
     /// Forgets the users that `matches` picks, and returns how many answers there were. The loads go first: one
@@ -91,7 +90,7 @@ impl Answers {
 
     pub(crate) fn cached(&self) -> impl Iterator<Item = Cached> {
         self.entries().map(|(key, entry)| Cached {
-            user: key.user.clone(),
+            user: key.user,
             age: entry.age(self.cache.now()),
             account: entry.account,
         })
@@ -100,7 +99,7 @@ impl Answers {
     pub(crate) fn restore(&self, cached: Cached) {
         let fetched = self.cache.now().saturating_sub(cached.age.as_micros().try_into().unwrap_or(i64::MAX));
         let (key, _loads) = (Key { slot: self.slot, user: cached.user }, self.loads.lock());
-        if self.cache.held(&key).is_none_or(|held| held.fetched < fetched) {
+        if self.cache.get(&key).is_none_or(|held| held.fetched < fetched) {
             let account = cached.account.map(|groups| groups.iter().cloned().collect());
             self.cache.insert(key, self.cache.entry(account, fetched));
         }

@@ -23,6 +23,7 @@ use crate::{
 
 /// An item of a batch waits for ten times the provider's `timeout`, and at least this long.
 const LEAST_BATCH_WAIT: Duration = Duration::from_secs(30);
+const TOO_LATE: &str = "no answer came in time";
 
 pub(crate) struct CachedDirectory {
     pub(crate) answers: Arc<Answers>,
@@ -118,10 +119,11 @@ impl CachedDirectory {
         };
         let until = Instant::now() + wait + margin;
         match urgency.deadline {
-            Some(deadline) if has_stand_in && until < deadline - margin => (until, late),
-            Some(deadline) => {
-                (if has_stand_in { deadline - margin } else { deadline + margin }, "no answer came in time")
-            }
+            Some(deadline) if !has_stand_in => (deadline + margin, TOO_LATE),
+            Some(deadline) => match deadline - urgency.reserve - margin {
+                latest if latest <= until => (latest, TOO_LATE),
+                _ => (until, late),
+            },
             None => (until, late),
         }
     }

@@ -3,33 +3,39 @@
 use std::{path::PathBuf, time::Duration};
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::setup::Setup;
 
-/// The `[cache]` table.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+/// The cache of directories' answers.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CacheSettings {
-    /// How long a known user's groups are used without asking again.
+    /// How long a directory's answer is used.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub ttl: Duration,
-    /// How long a user counts as unknown or disabled without asking again.
+    /// How long a user counts as unknown or disabled.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub negative_ttl: Duration,
-    /// The greatest age at which an answer stands in for a failed directory.
+    /// The oldest answer used in an outage; `"0s"` for none.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub max_stale: Duration,
-    /// The memory that all answers together may take.
+    /// The size of the whole cache.
+    #[schemars(with = "serde_json::Value")]
     pub max_memory: ByteSize,
-    /// Where the cache is kept across restarts.
+    /// Where the cache is saved across restarts.
     pub snapshot_file: Option<PathBuf>,
-    /// How often the snapshot is written.
+    /// How often the cache is saved.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub snapshot_interval: Duration,
-    /// A URL whose host resolves to every replica. A starting one takes the answers that they hold.
+    /// A URL whose host resolves to every replica.
     pub peers: Option<String>,
-    /// The authority behind their certificate, if the system does not trust it.
+    /// The CA of the replicas' certificate.
     pub peers_ca_file: Option<PathBuf>,
 }
 

@@ -9,6 +9,7 @@ use std::sync::{
 
 use foldhash::fast::RandomState;
 use parking_lot::Mutex;
+use quick_cache::{Weighter, sync::DefaultLifecycle};
 use tokio::time::Instant;
 
 use super::{
@@ -18,12 +19,13 @@ use super::{
 };
 use crate::{GroupName, Groups, name::heap_bytes, provider::Account, status::CacheStatus};
 
-/// What moka and the allocator spend on an entry, apart from its groups and a long username.
+/// What the tables and the allocator spend on an entry at most, apart from its groups and a long username.
 const ENTRY_BYTES: usize = 420;
-/// moka evicts once in many writes. After an answer of this size it is made to at once.
-const LARGE_BYTES: u32 = 16 * 1024;
+/// quick_cache divides its room so that each part holds at least 32 entries of the size that it is told to expect.
+/// With this one, a user in 10,000 groups fits any part.
+const LARGE_ENTRY_BYTES: u64 = 256 * 1024;
 
-type Segment = moka::sync::Cache<Key, Entry, RandomState>;
+type Segment = quick_cache::sync::Cache<Key, Entry, Bytes, RandomState>;
 
 /// The answers of all remote providers. It outlives reloads of the configuration.
 pub struct Cache {
@@ -38,12 +40,18 @@ pub struct Cache {
     slots: AtomicU32,
 }
 
-fn weigh(key: &Key, entry: &Entry) -> u32 {
-    (ENTRY_BYTES + heap_bytes(&key.user) + entry.account.groups().map_or(0, Groups::bytes)) as u32
+#[derive(Clone)]
+struct Bytes;
+
+impl Weighter<Key, Entry> for Bytes {
+    fn weight(&self, key: &Key, entry: &Entry) -> u64 {
+        (ENTRY_BYTES + heap_bytes(&key.user) + entry.account.groups().map_or(0, Groups::bytes)) as u64
+    }
 }
 
 fn segment(bytes: u64) -> Segment {
-    moka::sync::Cache::builder().max_capacity(bytes).weigher(weigh).build_with_hasher(RandomState::default())
+    let entries = (bytes / LARGE_ENTRY_BYTES) as usize;
+    Segment::with(entries, bytes, Bytes, RandomState::default(), DefaultLifecycle::default())
 }
 
 impl Cache {
@@ -67,12 +75,11 @@ impl Cache {
 
     /// How full the cache is.
     pub fn status(&self) -> CacheStatus {
-        self.run_pending_tasks();
         let tables = self.names.lock().bytes() + self.memo.bytes();
         CacheStatus {
-            entries: self.found.entry_count() + self.absent.entry_count(),
-            negative_entries: self.absent.entry_count(),
-            bytes: self.found.weighted_size() + self.absent.weighted_size() + tables as u64,
+            entries: (self.found.len() + self.absent.len()) as u64,
+            negative_entries: self.absent.len() as u64,
+            bytes: self.found.weight() + self.absent.weight() + tables as u64,
             max_bytes: self.max_bytes,
         }
     }
@@ -94,24 +101,13 @@ impl Cache {
         self.segments().into_iter().find_map(|segment| segment.get(key))
     }
 
-    /// As `get`, but a miss does not count as a use that would let `key` evict others later.
-    pub(super) fn held(&self, key: &Key) -> Option<Entry> {
-        self.segments().into_iter().find(|segment| segment.contains_key(key))?.get(key)
-    }
-
     pub(super) fn insert(&self, key: Key, entry: Entry) {
         let (right, wrong) = match entry.account {
             Account::Absent => (&self.absent, &self.found),
             Account::Found(_) | Account::Disabled(_) => (&self.found, &self.absent),
         };
-        if wrong.contains_key(&key) {
-            wrong.invalidate(&key);
-        }
-        let is_large = weigh(&key, &entry) >= LARGE_BYTES;
+        wrong.remove(&key);
         right.insert(key, entry);
-        if is_large {
-            right.run_pending_tasks();
-        }
     }
 
     /// Whether there was an answer to remove.
@@ -119,12 +115,7 @@ impl Cache {
         self.segments().map(|segment| segment.remove(key).is_some()).contains(&true)
     }
 
-    pub(super) fn entries(&self) -> impl Iterator<Item = (Arc<Key>, Entry)> {
+    pub(super) fn entries(&self) -> impl Iterator<Item = (Key, Entry)> {
         self.segments().into_iter().flat_map(Segment::iter)
-    }
-
-    /// Carries out the evictions and removals that moka has put off.
-    pub(super) fn run_pending_tasks(&self) {
-        self.segments().into_iter().for_each(Segment::run_pending_tasks);
     }
 }

@@ -65,6 +65,7 @@ pub(super) struct AnswerBuilder {
     left_out: bool,
     token_overflowed: bool,
     directory_found: bool,
+    directory_lacks: bool,
 }
 
 fn failure(source: &Source, cause: ProviderError) -> Error {
@@ -90,6 +91,7 @@ impl AnswerBuilder {
             left_out: false,
             token_overflowed: false,
             directory_found: false,
+            directory_lacks: false,
         }
     }
 
@@ -118,7 +120,10 @@ impl AnswerBuilder {
         let result = match reply {
             ProviderAnswer::Skipped(_) => Ok((Outcome::Skipped, None)),
             ProviderAnswer::Failed(cause) => Err(cause),
-            ProviderAnswer::Known { account: Account::Absent, stale } => Ok((Outcome::Absent, stale)),
+            ProviderAnswer::Known { account: Account::Absent, stale } => {
+                self.directory_lacks |= source.directory.is_some();
+                Ok((Outcome::Absent, stale))
+            }
             ProviderAnswer::Known { account: Account::Disabled(reason), stale } => {
                 let (user, providers) = (user.clone(), source.name.clone());
                 self.failure.get_or_insert(Error::UserRejected { user, providers, disabled: Some(reason) });
@@ -227,6 +232,7 @@ impl AnswerBuilder {
             }
         }
         let partial = self.left_out || (self.token_overflowed && !self.directory_found);
-        Ok(Answer { user, groups, found: self.found, stale: self.stale, partial })
+        let is_stranger = self.directory_lacks && !self.directory_found;
+        Ok(Answer { user, groups, found: self.found, stale: self.stale, partial, is_stranger })
     }
 }

@@ -155,6 +155,9 @@ impl Chain {
         let mut start = |position: usize, trace: Option<&mut Trace>| {
             let trace = trace.map(|trace| &mut trace.providers[position]);
             let claim = claims.get_mut(position).and_then(Option::take);
+            let is_followed = self.mode == Mode::First
+                && self.links[position + 1..].iter().any(|link| link.source.directory.is_some());
+            let urgency = if is_followed { urgency.leaving_half() } else { urgency };
             self.links[position].ask(&user, claim, urgency, trace)
         };
         // A directory's load runs in a task of its own, so starting all before waiting makes them concurrent.

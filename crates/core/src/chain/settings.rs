@@ -1,6 +1,7 @@
 //! The settings of a chain.
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     GroupName,
@@ -8,15 +9,21 @@ use crate::{
     setup::Setup,
 };
 
-/// A `[chains.*]` table.
-#[derive(Debug, Clone, Deserialize)]
+/// A list of providers, with rules for names.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ChainSettings {
+    /// Their names, in order. Required.
     pub(super) providers: Vec<String>,
+    /// `"first"` takes only the first provider that finds the user.
     pub(super) mode: Mode,
+    /// The answer when no group is left.
     pub(super) default_groups: Vec<GroupName>,
+    /// One of these providers must find the user, unless all are skipped.
     pub(super) require: Vec<String>,
+    /// `rename` and `case` rules for the user, before the providers'.
     pub(super) user: Rules,
+    /// Name rules for all the groups.
     pub(super) groups: Rules,
 }
 
@@ -64,7 +71,7 @@ impl ChainSettings {
 }
 
 /// How a chain uses its providers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     /// Asks all of them at once and joins their groups.

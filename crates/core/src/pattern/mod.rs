@@ -1,25 +1,27 @@
 //! Regular expressions that match a whole name.
-//!
-//! A configuration may have thousands, and names are short. So a pattern is only a forward automaton, without the
-//! tables that speed up a search in long text: with those, one `\w` takes a quarter of a megabyte.
 
+mod automaton;
 mod list;
 
-use std::{fmt, sync::LazyLock};
+use std::{
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
-use regex_automata::{PatternID, meta::Regex};
-use regex_syntax::hir::{Hir, Look};
+use regex_automata::{PatternID, util::captures::Captures};
 use serde::Deserialize;
 
+use self::automaton::Automaton;
 pub(crate) use self::list::PatternList;
 use crate::setup::Setup;
 
 /// A regular expression that matches whole names only.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct Pattern {
     written: String,
-    anchored: Regex,
+    automaton: Arc<Automaton>,
     /// Texts that every name which it matches holds, in some ASCII letter case.
     fixed_texts: Vec<Vec<u8>>,
 }
@@ -33,25 +35,28 @@ impl Pattern {
             format!("'{written}' is not a regular expression: {reason} (`.*` stands for any text)")
         })?;
         let fixed_texts = list::fixed_texts(&hir);
-        let anchored = Regex::builder()
-            .configure(Regex::config().hybrid(false).dfa(false).onepass(false).auto_prefilter(false))
-            .build_from_hir(&Hir::concat(vec![Hir::look(Look::Start), hir, Hir::look(Look::End)]))
-            .map_err(|_| {
-                format!("'{written}' is too large; write `+` or `*` in place of a counted repetition")
-            })?;
-        Ok(Self { written: written.to_owned(), anchored, fixed_texts })
+        let automaton = Automaton::new(hir).ok_or_else(|| {
+            format!("'{written}' is too large; write `+` or `*` in place of a counted repetition")
+        })?;
+        Ok(Self { written: written.to_owned(), automaton: automaton.into(), fixed_texts })
+    }
+
+    /// The memory that all patterns of the process take.
+    pub fn bytes_of_all() -> usize {
+        automaton::bytes_of_all()
     }
 
     /// Whether the pattern matches all of `name`.
     pub fn matches(&self, name: &str) -> bool {
-        self.anchored.find(name).is_some()
+        self.automaton.search(name, &mut []).is_some()
     }
 
     /// `template` with what the capture groups match in `name`, in place of `$1` and the like; `None` if the pattern
     /// does not match.
     pub fn expand(&self, name: &str, template: &str) -> Option<String> {
-        let mut captures = self.anchored.create_captures();
-        self.anchored.captures(name, &mut captures);
+        let mut captures = Captures::all(self.automaton.groups().clone());
+        let found = self.automaton.search(name, captures.slots_mut());
+        captures.set_pattern(found);
         captures.is_match().then(|| captures.interpolate_string(name, template))
     }
 
@@ -63,7 +68,7 @@ impl Pattern {
         if template.chars().any(char::is_control) {
             return Some("a name cannot hold a control character; remove it".into());
         }
-        let known = self.anchored.group_info();
+        let known = self.automaton.groups();
         let exists = |group: &str| match group.parse::<usize>() {
             Ok(number) => number < known.group_len(PatternID::ZERO),
             Err(_) => known.to_index(PatternID::ZERO, group).is_some(),
@@ -118,6 +123,13 @@ mod tests {
         let pattern = Pattern::new("dev|devops").unwrap();
         let matches = ["dev", "devops", "devs", "xdevops", "dev\n"].map(|name| pattern.matches(name));
         assert_eq!(matches, [true, true, false, false, false]);
+    }
+
+    #[test]
+    fn a_very_long_name_is_matched_like_a_short_one() {
+        let (pattern, long) = (Pattern::new(r"(\w+)-dev").unwrap(), "a".repeat(20_000));
+        assert_eq!(pattern.expand(&format!("{long}-dev"), "$1"), Some(long.clone()));
+        assert!(!pattern.matches(&long));
     }
 
     #[test]

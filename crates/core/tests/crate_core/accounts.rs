@@ -91,7 +91,7 @@ async fn a_directory_is_asked_about_a_system_name_only_if_keep_names_it() {
 #[tokio::test(start_paused = true)]
 async fn any_invalidation_has_the_directory_forget_its_group_names() {
     let fixture = corp("");
-    fixture.resolver.invalidate(&user("nobody"));
+    fixture.resolver.invalidate(&[&user("nobody")]);
     fixture.resolver.invalidate_all();
     assert_eq!(fixture["corp"].forgettings.load(Ordering::Relaxed), 2);
 }

@@ -81,8 +81,11 @@ async fn an_invalidation_beats_a_load_in_flight() {
         let early = fixture.spawn("alice", Priority::Lookup);
         pass(0.1).await;
         fixture["corp"].set("alice", "new").take(0.1);
-        let removed =
-            if all { fixture.resolver.invalidate_all() } else { fixture.resolver.invalidate(&user("ALICE")) };
+        let removed = if all {
+            fixture.resolver.invalidate_all()
+        } else {
+            fixture.resolver.invalidate(&[&user("ALICE")])[0]
+        };
         assert_eq!((removed, fixture.lookup("alice").await.as_str()), (0, "alice: new"));
         assert_eq!(early.await.unwrap(), "alice: old");
         assert_eq!(fixture.lookup("alice").await, "alice: new");
@@ -170,11 +173,10 @@ async fn names_that_no_answer_uses_any_more_make_room_for_new_ones() {
     for round in 0..500 {
         fixture["corp"].set("bob", &names(round));
         assert_eq!(fixture.lookup("bob").await, format!("bob: {}", names(round)));
-        fixture.resolver.invalidate(&user("bob"));
+        fixture.resolver.invalidate(&[&user("bob")]);
         assert!(status().bytes < 1 << 18, "{:?}", status());
     }
-    // moka frees what it has removed a little later.
-    (0..1000).for_each(|_| fixture.resolver.sweep());
+    fixture.resolver.sweep();
     // These fit only if they share their names.
     for name in (0..600).map(|number| format!("u{number}")) {
         fixture["corp"].set(&name, &names(500));

@@ -88,6 +88,24 @@ async fn a_rejected_password_is_retried_rarely_and_a_changed_one_at_once() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_pause_after_a_rejection_grows_though_each_retry_times_out_first() {
+    let fixture = corp("");
+    fixture["corp"].fail(Some(Failure::Credentials));
+    fixture.lookup("alice").await;
+    let mut retries = 0;
+    for _ in 0..1800 {
+        let calls = fixture["corp"].calls();
+        fixture["corp"].take(10.0);
+        fixture.lookup("alice").await;
+        retries += usize::from(fixture["corp"].calls() > calls);
+        // The provider has heard the rejection by now, and tells the next check.
+        fixture["corp"].take(0.0);
+        pass(1.0).await;
+    }
+    assert!((3..=5).contains(&retries), "{retries} retries in half an hour");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_directory_that_asks_for_a_pause_gets_it() {
     let fixture = corp("");
     let throttled = ProviderError::unavailable("throttled").with_retry_after(Duration::from_secs(30));
@@ -122,6 +140,21 @@ async fn one_slow_user_is_no_outage_while_others_are_answered() {
     fixture.lookup("bob").await;
     assert_eq!(slow.await.unwrap(), "provider_unavailable");
     assert_eq!(fixture.lookup("alice").await, "alice: old");
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_users_time_out_in_a_quiet_directory_refuses_nobody_else() {
+    let fixture = corp("");
+    fixture["corp"].set("bob", "ops").set("carol", "ml");
+    fixture.lookup("alice").await;
+    fixture.lookup("bob").await;
+    pass(301.0).await;
+    fixture["corp"].take(1000.0);
+    let slow = fixture.spawn("bob", groupd_core::Priority::Lookup);
+    pass(0.1).await;
+    fixture["corp"].take(0.1);
+    assert_eq!(slow.await.unwrap(), "bob: ops stale");
+    assert_eq!(fixture.lookup("carol").await, "carol: ml");
 }
 
 #[tokio::test(start_paused = true)]

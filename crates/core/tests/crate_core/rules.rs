@@ -96,7 +96,7 @@ async fn providers_start_from_the_chains_name_and_an_invalidation_follows_it() {
     assert_eq!(fixture.lookup("alice").await, "alice: nogroup unknown");
     for name in ["OIDC:Alice", "oidc:alice", "alice"] {
         assert_eq!(fixture.lookup("OIDC:Alice").await, "oidc:alice: ml");
-        assert_eq!(fixture.resolver.invalidate(&user(name)), 1, "{name}");
+        assert_eq!(fixture.resolver.invalidate(&[&user(name)])[0], 1, "{name}");
     }
     assert_eq!(*fixture["corp"].asked.lock().unwrap(), ["alice"; 3]);
 }
@@ -107,7 +107,7 @@ async fn an_invalidation_forgets_the_user_in_every_letter_case_and_nobody_else()
     for name in ["Jürgen", "JÜRGEN", "jurgen"] {
         fixture.lookup(name).await;
     }
-    assert_eq!(fixture.resolver.invalidate(&user("jürgen")), 2);
+    assert_eq!(fixture.resolver.invalidate(&[&user("jürgen")])[0], 2);
     let left: Vec<_> = fixture.source("corp").cached().map(|cached| cached.user).collect();
     assert_eq!(left, [user("jurgen")]);
 }

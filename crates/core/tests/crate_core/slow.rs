@@ -93,6 +93,23 @@ async fn a_directory_that_may_be_skipped_is_given_up_before_the_webhooks_deadlin
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_frozen_directory_leaves_time_for_the_next_of_a_first_chain() {
+    for (on_error, answer) in [("skip", "bob: staff partial"), ("fail", "bob: staff stale")] {
+        let fixture = Fixture::new(&format!(
+            "providers.corp = {{ timeout = '10s', on_error = '{on_error}' }}\n\
+             chain = {{ providers = ['corp', 'hr'], mode = 'first' }}"
+        ));
+        if on_error == "fail" {
+            fixture.lookup("bob").await;
+            pass(60.0).await;
+        }
+        fixture["corp"].take(1000.0);
+        fixture["hr"].set("bob", "staff").take(2.0);
+        assert_eq!(fixture.admit("bob", 8.8).await.unwrap(), answer);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lookup_afresh_sees_a_group_that_the_cache_lacks() {
     let fixture = corp("");
     fixture.lookup("alice").await;

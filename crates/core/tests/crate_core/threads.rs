@@ -126,7 +126,7 @@ fn no_lookup_that_starts_after_an_invalidation_gets_an_answer_from_before_it() {
             let edit = corp.edits.fetch_add(1, SeqCst) + 1;
             note_race(&raced_invalidations);
             match edit % 2 {
-                0 => live.load().invalidate(&user("Alice")),
+                0 => live.load().invalidate(&[&user("Alice")])[0],
                 _ => live.load().invalidate_all(),
             };
             revoked.store(edit, SeqCst);

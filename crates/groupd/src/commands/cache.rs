@@ -16,7 +16,7 @@ use crate::client::{Daemons, ServerArgs};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Forget a user, or everyone, at every address that the server's name resolves to
+    /// Make every replica forget a user, or everyone
     Invalidate(Invalidate),
 }
 

@@ -13,7 +13,7 @@ pub(crate) struct Args {
     /// Treat warnings as problems
     #[arg(long)]
     strict: bool,
-    /// Let the files of passwords, tokens and certificates be absent, as in CI
+    /// Let passwords, tokens, keys and certificates be absent, as in CI
     #[arg(long)]
     no_secrets: bool,
 }

@@ -6,11 +6,12 @@ use anyhow::{Context, anyhow, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use groupd_core::{Chain, Error, GroupName, Inventory, Priority, Request, UserName, provider};
 use groupd_queues::{Directory, Finding, Partition};
-use groupd_yunikorn::{YuniKorn, read_file};
+use groupd_yunikorn::YuniKorn;
 
 use super::{
     Verdict,
     output::{BAD, DOUBTFUL, FAINT, Page, STRONG, count, paint, print, print_json, safe, warn},
+    read_queues,
 };
 use crate::config::{self, Loaded};
 
@@ -31,13 +32,13 @@ const LOGIN_GROUPS: [&str; 6] = [
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A queues.yaml, or the ConfigMap or Helm values that hold one [default: the queues of the configuration]
+    /// Lint this queues.yaml, ConfigMap or Helm values file; - is standard input
     #[arg(long, value_name = "FILE")]
     queues: Option<PathBuf>,
-    /// Read no configuration and ask no provider, so that group names go unchecked
+    /// Read no configuration, and leave groups' names unchecked
     #[arg(long, requires = "queues")]
     offline: bool,
-    /// Fail also where a group is in no list, and a provider that cannot list its groups might yield it
+    /// Fail also for a group that no provider can confirm
     #[arg(long)]
     strict: bool,
     /// Print a line of JSON for each finding
@@ -56,15 +57,16 @@ pub(crate) async fn run(args: &Args, config: &Path) -> Verdict {
     let yunikorn = loaded.as_ref().and_then(|loaded| loaded.yunikorn.as_ref());
     let (name, partition) = match (&args.queues, yunikorn) {
         (Some(path), _) => {
-            let partition = read_file(path, yunikorn.map_or("default", YuniKorn::partition_name));
-            (path.display().to_string(), partition.map(Into::into))
+            let (name, partition) = read_queues(path, yunikorn.map_or("default", YuniKorn::partition_name))?;
+            (name, partition.into())
         }
-        (None, Some(yunikorn)) => (yunikorn.name().to_owned(), yunikorn.fetch().await),
+        (None, Some(yunikorn)) => {
+            (yunikorn.name().to_owned(), yunikorn.fetch().await.map_err(|problem| anyhow!(problem))?)
+        }
         (None, None) => {
             bail!("{} has no [yunikorn]; add one, or name a file with --queues", config.display())
         }
     };
-    let partition = partition.map_err(|problem| anyhow!(problem))?;
     let mut findings = match &loaded {
         Some(loaded) => against(&partition, loaded).await.context("the groups cannot be listed")?,
         None => partition.lint(None),

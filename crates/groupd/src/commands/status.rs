@@ -128,7 +128,7 @@ fn lookups(provider: &ProviderStatus) -> String {
     let ProviderStatus { found, absent, skipped, errors, .. } = provider;
     let cache = provider.cache.as_ref().map(|cache| {
         let (hits, misses, stale, calls) = (cache.hits, cache.misses, cache.stale, cache.backend_calls);
-        format!("; cache hits {hits}, misses {misses}, stale {stale}; backend calls {calls}")
+        format!("; cache hits {hits}, misses {misses}, stale {stale}; directory calls {calls}")
     });
     format!("found {found}, absent {absent}, skipped {skipped}, errors {errors}{}", cache.unwrap_or_default())
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use groupd_admission::ChainChoice;
 use groupd_queues::{PodState, PodVerdict, show_quantity};
 use groupd_server::Problem;
@@ -27,6 +27,9 @@ pub(crate) struct Args {
     /// The pod
     #[arg(value_name = "NAMESPACE/POD")]
     pod: String,
+    /// The pod's namespace, if only its name is given
+    #[arg(short, long)]
+    namespace: Option<String>,
     /// Print the answer, or the problem, as the HTTP API sends it
     #[arg(long)]
     json: bool,
@@ -47,16 +50,18 @@ async fn in_process(namespace: &str, name: &str, config: &Path) -> anyhow::Resul
 }
 
 pub(crate) async fn run(args: &Args, config: &Path) -> Verdict {
-    let names = args
-        .pod
-        .split_once('/')
-        .filter(|names| !<[_; 2]>::from(*names).iter().any(|it| it.trim_matches('.').is_empty()));
+    let names = match &args.namespace {
+        Some(namespace) => Some((namespace.as_str(), args.pod.as_str())),
+        None => args.pod.split_once('/'),
+    };
+    let names =
+        names.filter(|names| !<[_; 2]>::from(*names).iter().any(|it| it.trim_matches('.').is_empty()));
     let (namespace, name) = names.ok_or(Unexplained::BadName)?;
     let document = if args.server.server.is_some() {
         let route = ["v1", "namespaces", namespace, "pods", name, "why"];
         args.server.daemons(config)?.get(&route, &[]).await?.admitted()?
     } else {
-        ensure!(args.server.auth_token_file.is_none(), "--auth-token-file is for a daemon; add --server");
+        args.server.check_in_process(config)?;
         in_process(namespace, name, config).await?
     };
     if args.json {

@@ -1,6 +1,6 @@
-//! The terms of the bound on memory that follow from the providers and the patterns.
+//! The term of the bound on memory that follows from the providers.
 
-use bytesize::{KIB, MIB};
+use bytesize::MIB;
 use groupd_core::{Resolver, SourceSettings};
 use serde_json::Value;
 
@@ -8,8 +8,6 @@ use serde_json::Value;
 const NAMES: u64 = 16 * MIB;
 /// The largest reply that is read over HTTP, and ample for the entries of the most groups that a user may have.
 const REPLY: u64 = 8 * MIB;
-/// A pattern with a class such as `\w`, twice over during a reload.
-const PATTERN: u64 = 64 * KIB;
 
 /// What the directories may hold beside their cached answers.
 pub(super) fn directories(written: &Value, resolver: &Resolver) -> u64 {
@@ -21,17 +19,4 @@ pub(super) fn directories(written: &Value, resolver: &Resolver) -> u64 {
     };
     let directories = resolver.sources().iter().filter(|source| source.timings().is_some());
     directories.map(|source| NAMES + calls(source.name()) * REPLY).sum()
-}
-
-/// Patterns come in lists, so each entry of a list is taken for one.
-pub(super) fn patterns(written: &Value) -> u64 {
-    ["providers", "chains", "admission"].map(|table| entries(&written[table])).iter().sum::<u64>() * PATTERN
-}
-
-fn entries(value: &Value) -> u64 {
-    match value {
-        Value::Array(list) => list.iter().map(|entry| entries(entry).max(1)).sum(),
-        Value::Object(table) => table.values().map(entries).sum(),
-        _ => 0,
-    }
 }

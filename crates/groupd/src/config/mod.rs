@@ -52,8 +52,8 @@ pub(crate) struct Loaded {
     pub(crate) policy: Option<Arc<Policy>>,
     pub(crate) yunikorn: Option<YuniKorn>,
     pub(crate) installation: Option<InstallationSettings>,
-    /// Two terms of the bound on memory.
-    pub(crate) directories_and_patterns_bytes: u64,
+    /// A term of the bound on memory.
+    pub(crate) directories_bytes: u64,
     pub(crate) tests: Vec<TestCase>,
     pub(crate) warnings: Vec<Problem>,
     pub(crate) notes: Vec<Problem>,
@@ -249,8 +249,7 @@ impl Document {
         }
         let resolver = Arc::new(resolver);
         Ok(Loaded {
-            directories_and_patterns_bytes: memory::directories(&written, &resolver)
-                + memory::patterns(&written),
+            directories_bytes: memory::directories(&written, &resolver),
             resolver,
             providers,
             declared_providers: names.len(),

@@ -1,32 +1,39 @@
 //! The `[[tests]]` of a configuration.
 
 use groupd_core::{GroupName, Resolver, UserName, setup::Setup};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-/// One of the `[[tests]]`.
-#[derive(Debug, Clone, Deserialize)]
+/// A lookup with its expected result, which `groupd test` runs.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TestCase {
+    /// The test's name in the report.
     pub(crate) name: Option<String>,
+    /// The user to look up. Required.
     pub(crate) user: UserName,
+    /// The chain to run.
     pub(crate) chain: Option<String>,
-    /// Groups that the request asserts, as a login's would be.
+    /// The user's login groups.
     pub(crate) request_groups: Option<Vec<GroupName>>,
-    /// Exactly these, in any order.
+    /// The answer has exactly these groups.
     pub(crate) groups: Option<Vec<GroupName>>,
+    /// The answer has all of these.
     #[serde(default)]
     pub(crate) includes: Vec<GroupName>,
+    /// The answer has none of these.
     #[serde(default)]
     pub(crate) excludes: Vec<GroupName>,
-    /// The chain's `require` must reject the user.
+    /// The user must be refused.
     #[serde(default)]
     pub(crate) rejected: bool,
-    /// The pod's namespace, and the queue that it asks for.
+    /// The pod's namespace.
     pub(crate) namespace: Option<String>,
+    /// The queue that the pod asks for.
     pub(crate) queue: Option<String>,
-    /// Empty for a pod that YuniKorn rejects.
+    /// The expected queue; `""` for none.
     pub(crate) lands_in: Option<String>,
-    /// Empty for none.
+    /// The group charged; `""` for none, `"*"` for the wildcard.
     pub(crate) charged_group: Option<String>,
 }
 

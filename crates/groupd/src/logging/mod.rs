@@ -19,10 +19,10 @@ enum Format {
 #[derive(Debug, clap::Args)]
 #[group(id = "logging")]
 pub(crate) struct Args {
-    /// How log lines are written
-    #[arg(long, env = "GROUPD_LOG_FORMAT", value_enum, default_value = "text")]
+    /// The log's format
+    #[arg(long, env = "GROUPD_LOG_FORMAT", value_enum, default_value = "text", value_name = "FORMAT")]
     log_format: Format,
-    /// What is logged: a level, perhaps with others by target, as in "warn,groupd::audit=info"
+    /// The log's level; "warn,groupd::audit=info" keeps only trouble and the audit log
     #[arg(long, env = "GROUPD_LOG", default_value = "info", value_name = "FILTER")]
     log: String,
 }

@@ -57,7 +57,7 @@ fn split(loaded: Loaded) -> Parts {
         peers,
         warnings,
         notes,
-        directories_and_patterns_bytes,
+        directories_bytes,
         ..
     } = loaded;
     for Problem { key, message, .. } in warnings.iter().chain(&notes) {
@@ -71,7 +71,7 @@ fn split(loaded: Loaded) -> Parts {
         peers,
         snapshot_interval: cache.snapshot_interval,
     };
-    Parts { live: Live { resolver, api, webhook, yunikorn, directories_and_patterns_bytes }, current, cache }
+    Parts { live: Live { resolver, api, webhook, yunikorn, directories_bytes }, current, cache }
 }
 
 impl Daemon {

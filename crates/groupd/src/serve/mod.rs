@@ -35,7 +35,7 @@ const MAX_THREADS: usize = 16;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Serve sample users, queues and pods on loopback, without a configuration file
+    /// Serve sample users, queues and pods on 127.0.0.1:8080, or on GROUPD__SERVER__LISTEN
     #[arg(long)]
     demo: bool,
     #[command(flatten)]

@@ -75,7 +75,6 @@ async fn receive(
     match reply.status() {
         StatusCode::OK => {}
         StatusCode::CONFLICT => return Ok(false),
-        StatusCode::NOT_FOUND => anyhow::bail!("it is of a release that hands no answers on"),
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
             anyhow::bail!(
                 "it refused the first token of `server.admin_token_file`; give all replicas the same"

@@ -18,6 +18,7 @@ use futures_util::{TryStreamExt, future::select_all};
 use groupd_admission::{Right, read_secrets};
 use groupd_core::{provider::Finding, setup::Setup, watch::read_text};
 use kube::core::WatchEvent;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -34,9 +35,10 @@ const ROUND: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// The `[installation]` table, which the chart writes.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InstallationSettings {
+    /// groupd's own namespace.
     namespace: String,
     /// The names of the certificate. Peers are verified against the first.
     pub hosts: Vec<String>,

@@ -51,13 +51,14 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// The error on which a lost connection has ended. In TLS 1.3 it holds the alert about a client certificate.
-    pub(super) async fn last_error(mut self) -> Option<io::Error> {
+    /// Why it has ended. In TLS 1.3 the alert about a client certificate comes only after the handshake.
+    pub(super) async fn why_lost(mut self) -> Fault {
         self.driver.abort();
-        match (&mut self.driver).await {
+        let error = match (&mut self.driver).await {
             Ok(Err(LdapError::Io { source })) => Some(source),
             _ => None,
-        }
+        };
+        self.asked.as_ref().map_or_else(Fault::lost, |handshake| handshake.explain(error.as_ref()))
     }
 }
 

@@ -164,7 +164,7 @@ impl Replicas {
     }
 
     pub(super) async fn connect(&self, server: &Server) -> Result<Connection, Fault> {
-        if let Some(fault) = self.access.login.as_ref().and_then(Login::rejection) {
+        if let Some(fault) = self.access.login.as_deref().and_then(Login::rejection) {
             return Err(fault);
         }
         server.enter(server.endpoint.dial().await?, &self.access).await

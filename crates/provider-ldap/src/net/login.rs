@@ -1,23 +1,30 @@
 //! Binding, in such a way that a wrong password is tried once: directories lock an account after a few tries.
 
-use std::time::Duration;
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use groupd_core::{provider::Failure, watch::SecretFile};
-use ldap3::{Ldap, LdapResult};
+use ldap3::LdapResult;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
+use super::endpoint::Connection;
 use crate::fault::{Fault, USE_TLS, code, describe};
 
 /// How long a rejection stands for the lookups that were under way, which the core's longer back-off comes too late for.
 const REJECTION_PAUSE: Duration = Duration::from_secs(60);
+/// How long a bind that gets no reply holds the next one back, and how long its reply is still listened for.
+const HOLD: Duration = Duration::from_secs(10);
+const LISTEN: Duration = Duration::from_secs(60);
 
 /// The account that groupd binds as, on every server.
 pub(crate) struct Login {
     pub(crate) name: String,
     pub(crate) password: SecretFile,
+    /// The last one, until a later bind succeeds.
     rejection: Mutex<Option<Rejection>>,
+    /// Meanwhile all servers share this queue, so that one try is not counted by each of them.
+    after_rejection: BindLock,
 }
 
 struct Rejection {
@@ -28,11 +35,11 @@ struct Rejection {
 
 /// The queue for binding to one server. It holds the password version and the time of the last success.
 #[derive(Default)]
-pub(crate) struct BindLock(tokio::sync::Mutex<Option<(u64, Instant)>>);
+pub(crate) struct BindLock(Arc<tokio::sync::Mutex<Option<(u64, Instant)>>>);
 
 impl Login {
     pub(crate) fn new(name: String, password: SecretFile) -> Self {
-        Self { name, password, rejection: Mutex::new(None) }
+        Self { name, password, rejection: Mutex::new(None), after_rejection: BindLock::default() }
     }
 
     pub(crate) fn version(&self) -> u64 {
@@ -53,23 +60,44 @@ impl Login {
     }
 
     /// Of a burst of binds the first goes alone. The others follow together if it succeeds, or not at all.
-    pub(crate) async fn bind(&self, ldap: &mut Ldap, bind_lock: &BindLock) -> Result<(), Fault> {
+    ///
+    /// The first outlasts the lookup that began it, since the server counts a rejection that nobody waited for.
+    pub(crate) async fn bind(
+        self: &Arc<Self>,
+        connection: Connection,
+        bind_lock: &BindLock,
+    ) -> Result<Connection, Fault> {
         let arrived = Instant::now();
         self.password.catch_up().await;
-        let turn = bind_lock.0.lock().await;
+        let bind_lock = if self.rejection.lock().is_some() { &self.after_rejection } else { bind_lock };
+        let mut turn = bind_lock.0.clone().lock_owned().await;
         if let Some(fault) = self.rejection() {
             return Err(fault);
         }
-        let (version, password) = (self.password.loaded_version(), self.password.loaded());
-        let proven = turn.is_some_and(|(accepted, at)| accepted == version && at > arrived);
-        let turn = (!proven).then_some(turn);
-        let result =
-            ldap.simple_bind(&self.name, password.expose_secret()).await.map_err(|_| Fault::lost())?;
+        let (login, version) = (self.clone(), self.version());
+        if turn.is_some_and(|(accepted, at)| accepted == version && at > arrived) {
+            drop(turn);
+            return self.send(connection).await;
+        }
+        let first = tokio::spawn(async move {
+            let mut sending = pin!(login.send(connection));
+            let Ok(reply) = timeout(HOLD, &mut sending).await else {
+                drop(turn);
+                return timeout(LISTEN, sending).await.map_err(|_| Fault::silent())?;
+            };
+            reply.inspect(|_| *turn = Some((version, Instant::now())))
+        });
+        first.await.map_err(|_| Fault::lost())?
+    }
+
+    async fn send(&self, mut connection: Connection) -> Result<Connection, Fault> {
+        let (version, password, sent) = (self.version(), self.password.loaded(), Instant::now());
+        let Ok(result) = connection.ldap.simple_bind(&self.name, password.expose_secret()).await else {
+            return Err(connection.why_lost().await);
+        };
         if result.rc == code::SUCCESS {
-            if let Some(mut turn) = turn {
-                *turn = Some((version, Instant::now()));
-            }
-            return Ok(());
+            self.rejection.lock().take_if(|last| last.at < sent);
+            return Ok(connection);
         }
         let fault = self.explain(&result);
         if fault.kind == Failure::Credentials {

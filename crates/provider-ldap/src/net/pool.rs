@@ -3,7 +3,7 @@
 //! A lookup has a connection to itself, and gives it back only after a complete reply. The core bounds the number
 //! of lookups, and with it the pool.
 
-use std::{panic::AssertUnwindSafe, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use ldap3::Scope;
@@ -23,7 +23,7 @@ pub(crate) struct Access {
     /// `None` if no URL uses TLS.
     pub(crate) tls: Option<Tls>,
     /// `None` for access without a password.
-    pub(crate) login: Option<Login>,
+    pub(crate) login: Option<Arc<Login>>,
     pub(crate) sasl_external: bool,
     pub(crate) idle_timeout: Duration,
     pub(crate) max_lifetime: Duration,
@@ -52,28 +52,16 @@ impl Server {
     pub(crate) async fn enter(&self, stream: TcpStream, access: &Access) -> Result<Connection, Fault> {
         let steps = async {
             let mut connection = self.endpoint.open(stream, access.tls.as_ref()).await?;
-            match (self.bind(&mut connection, access).await, connection.asked.clone()) {
-                (Err(fault), Some(handshake)) if fault.is_lost() => {
-                    Err(handshake.explain(connection.last_error().await.as_ref()))
-                }
-                (bound, _) => bound.map(|()| connection),
+            if let Some(login) = &access.login {
+                return login.bind(connection, &self.bind_lock).await;
+            }
+            match bind_without_password(&mut connection, access).await {
+                Err(fault) if fault.is_lost() => Err(connection.why_lost().await),
+                bound => bound.map(|()| connection),
             }
         };
         // ldap3 decodes the replies to StartTLS and to a bind in the caller's task, and panics on malformed ones.
         AssertUnwindSafe(steps).catch_unwind().await.unwrap_or_else(|_| Err(Fault::lost()))
-    }
-
-    async fn bind(&self, connection: &mut Connection, access: &Access) -> Result<(), Fault> {
-        let (ldap, was_asked) = (&mut connection.ldap, connection.asked.is_some());
-        if let Some(login) = &access.login {
-            login.bind(ldap, &self.bind_lock).await?;
-        } else if access.sasl_external {
-            connection.certified_as = external::bind(ldap, was_asked).await?;
-        } else if was_asked {
-            // Any reply shows that the server is content with the certificate, or without one.
-            ldap.search("", Scope::Base, "(objectClass=*)", ["1.1"]).await.map_err(|_| Fault::lost())?;
-        }
-        Ok(())
     }
 
     /// The most recently used connection that is still fit for use.
@@ -122,6 +110,17 @@ impl Server {
             tracing::info!(url = %self.endpoint, "directory server is back");
         }
     }
+}
+
+async fn bind_without_password(connection: &mut Connection, access: &Access) -> Result<(), Fault> {
+    let (ldap, was_asked) = (&mut connection.ldap, connection.asked.is_some());
+    if access.sasl_external {
+        connection.certified_as = external::bind(ldap, was_asked).await?;
+    } else if was_asked {
+        // Any reply shows that the server is content with the certificate, or without one.
+        ldap.search("", Scope::Base, "(objectClass=*)", ["1.1"]).await.map_err(|_| Fault::lost())?;
+    }
+    Ok(())
 }
 
 fn is_fit(Idle { connection, used }: &mut Idle, access: &Access) -> bool {

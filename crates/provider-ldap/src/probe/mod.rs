@@ -63,7 +63,7 @@ struct ServerProbe<'a> {
 
 impl ServerProbe<'_> {
     async fn run(&mut self, replicas: &Replicas, is_surveyed: &mut bool) -> Result<(), Fault> {
-        let (endpoint, login) = (&self.server.endpoint, replicas.access.login.as_ref());
+        let (endpoint, login) = (&self.server.endpoint, replicas.access.login.as_deref());
         let stream = self.step("connecting", endpoint.dial()).await?;
         self.pass("accepts connections");
         if login.and_then(Login::rejection).is_some() {

@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use crate::{
     fault::{Fault, excerpt},
-    memberships::{MembershipsBuilder, Side},
+    memberships::{KeyedBy, MembershipsBuilder},
     text::Text,
 };
 
@@ -41,7 +41,7 @@ fn read_line(line: &str, builder: &mut MembershipsBuilder) -> Result<(), String>
     if !rest.starts_with(is_space) && rest.split(':').nth(1).is_some_and(is_gid) {
         return Err(r#"this is a line of /etc/group; set `format = "group"`"#.into());
     }
-    let group = builder.owner(Side::Groups, name)?;
+    let group = builder.owner(KeyedBy::Groups, name)?;
     loop {
         rest = rest.trim_start_matches(is_space);
         let (user, after) = match rest.chars().next() {

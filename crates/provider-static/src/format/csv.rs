@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     fault::{Fault, excerpt},
-    memberships::{MembershipsBuilder, Side},
+    memberships::{KeyedBy, MembershipsBuilder},
     names::{self, split},
     text::Text,
 };
@@ -115,9 +115,9 @@ fn read_row(
     let users = if is_list { builder.split_users(user, ",;")? } else { Vec::new() };
     if users.len() > 1 || (header.lists_users && header.groups[0] < header.user) {
         return match (groups.next(), groups.next()) {
-            (None, _) => users.iter().try_for_each(|user| builder.owner(Side::Users, user).map(drop)),
+            (None, _) => users.iter().try_for_each(|user| builder.owner(KeyedBy::Users, user).map(drop)),
             (Some(group), None) => {
-                let group = builder.owner(Side::Groups, group)?;
+                let group = builder.owner(KeyedBy::Groups, group)?;
                 users.iter().try_for_each(|user| builder.add(group, user))
             }
             (Some(_), Some(_)) => Err("a row that lists users can name only one group; split it".into()),
@@ -129,7 +129,7 @@ fn read_row(
             Err(format!("group {} has no user; fill in the user on every row", excerpt(group)))
         });
     }
-    let user = builder.owner(Side::Users, user)?;
+    let user = builder.owner(KeyedBy::Users, user)?;
     groups.try_for_each(|group| builder.add(user, group))
 }
 

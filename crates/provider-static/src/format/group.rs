@@ -5,7 +5,7 @@ use std::io::BufRead;
 use super::Layout;
 use crate::{
     fault::{Fault, excerpt},
-    memberships::{MembershipsBuilder, Side},
+    memberships::{KeyedBy, MembershipsBuilder},
     text::Text,
 };
 
@@ -62,7 +62,7 @@ fn read_line(line: &str, layout: &Layout, builder: &mut MembershipsBuilder) -> R
             excerpt(group)
         ));
     }
-    let group = builder.owner(Side::Groups, group)?;
+    let group = builder.owner(KeyedBy::Groups, group)?;
     builder.split_users(members, ",")?.iter().try_for_each(|user| builder.add(group, user))
 }
 

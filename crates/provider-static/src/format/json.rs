@@ -10,14 +10,14 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Unexp
 
 use crate::{
     fault::{Fault, excerpt},
-    memberships::{MembershipsBuilder, Owner, Side},
+    memberships::{KeyedBy, MembershipsBuilder, Owner},
     text::Text,
 };
 
 pub(super) fn read(text: &mut Text, builder: &mut MembershipsBuilder) -> Result<(), Fault> {
     let line = &Cell::new(1);
     let mut json = serde_json::Deserializer::from_reader(Counted { text, line });
-    Node { builder, line, place: Place::Top }.deserialize(&mut json).and_then(|()| json.end()).map_err(|error| {
+    Node { builder, line, level: Level::Top }.deserialize(&mut json).and_then(|()| json.end()).map_err(|error| {
         let (line, column) = (error.line(), error.column());
         let message = error.to_string();
         match message.strip_suffix(&format!(" at line {line} column {column}")) {
@@ -44,9 +44,9 @@ impl Read for Counted<'_> {
 }
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Level {
     Top,
-    Section(Side),
+    Section(KeyedBy),
     List(Owner),
     Item(Owner),
 }
@@ -54,7 +54,7 @@ enum Place {
 struct Node<'a> {
     builder: &'a mut MembershipsBuilder,
     line: &'a Cell<usize>,
-    place: Place,
+    level: Level,
 }
 
 impl<'de> DeserializeSeed<'de> for Node<'_> {
@@ -69,52 +69,52 @@ impl<'de> Visitor<'de> for Node<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.place {
-            Place::Top => f.write_str("an object with `users`, `groups` or both"),
-            Place::Section(side) => write!(f, "an object: {}", side.shape()),
-            Place::List(_) => f.write_str("a list of names in quotes"),
-            Place::Item(_) => f.write_str("a name in quotes"),
+        match self.level {
+            Level::Top => f.write_str("an object with `users`, `groups` or both"),
+            Level::Section(keyed_by) => write!(f, "an object: {}", keyed_by.shape()),
+            Level::List(_) => f.write_str("a list of names in quotes"),
+            Level::Item(_) => f.write_str("a name in quotes"),
         }
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let side = match self.place {
-            Place::Top => None,
-            Place::Section(side) => Some(side),
-            Place::List(_) | Place::Item(_) => return Err(de::Error::invalid_type(Unexpected::Map, &self)),
+        let keyed_by = match self.level {
+            Level::Top => None,
+            Level::Section(keyed_by) => Some(keyed_by),
+            Level::List(_) | Level::Item(_) => return Err(de::Error::invalid_type(Unexpected::Map, &self)),
         };
         let mut is_empty = true;
         while let Some(key) = map.next_key::<String>()? {
             self.builder.line = self.line.get();
-            let place = match side {
-                None => Side::named(&key).map(Place::Section),
-                Some(side) => self.builder.owner(side, &key).map(Place::List),
+            let level = match keyed_by {
+                None => KeyedBy::named(&key).map(Level::Section),
+                Some(keyed_by) => self.builder.owner(keyed_by, &key).map(Level::List),
             };
             map.next_value_seed(Node {
                 builder: self.builder,
                 line: self.line,
-                place: place.map_err(de::Error::custom)?,
+                level: level.map_err(de::Error::custom)?,
             })?;
             is_empty = false;
         }
-        if is_empty && side.is_none() { Err(de::Error::invalid_length(0, &self)) } else { Ok(()) }
+        if is_empty && keyed_by.is_none() { Err(de::Error::invalid_length(0, &self)) } else { Ok(()) }
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let Place::List(owner) = self.place else {
+        let Level::List(owner) = self.level else {
             return Err(de::Error::invalid_type(Unexpected::Seq, &self));
         };
-        let (line, place) = (self.line, Place::Item(owner));
-        while items.next_element_seed(Node { builder: self.builder, line, place })?.is_some() {}
+        let (line, level) = (self.line, Level::Item(owner));
+        while items.next_element_seed(Node { builder: self.builder, line, level })?.is_some() {}
         Ok(())
     }
 
     fn visit_str<E: de::Error>(self, name: &str) -> Result<(), E> {
         self.builder.line = self.line.get();
-        match self.place {
-            Place::List(owner) => self.builder.add_lone(owner, name).map_err(E::custom),
-            Place::Item(owner) => self.builder.add(owner, name).map_err(E::custom),
-            Place::Top | Place::Section(_) => Err(E::invalid_type(Unexpected::Other(&excerpt(name)), &self)),
+        match self.level {
+            Level::List(owner) => self.builder.add_lone(owner, name).map_err(E::custom),
+            Level::Item(owner) => self.builder.add(owner, name).map_err(E::custom),
+            Level::Top | Level::Section(_) => Err(E::invalid_type(Unexpected::Other(&excerpt(name)), &self)),
         }
     }
 
@@ -124,9 +124,9 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<(), E> {
-        match self.place {
-            Place::Section(_) | Place::List(_) => Ok(()),
-            Place::Top | Place::Item(_) => Err(E::invalid_type(Unexpected::Unit, &self)),
+        match self.level {
+            Level::Section(_) | Level::List(_) => Ok(()),
+            Level::Top | Level::Item(_) => Err(E::invalid_type(Unexpected::Unit, &self)),
         }
     }
 }

@@ -11,7 +11,7 @@ use toml_parser::{Source, lexer::TokenKind};
 use super::Format;
 use crate::{
     fault::{Fault, excerpt},
-    memberships::{MembershipsBuilder, Side},
+    memberships::{KeyedBy, MembershipsBuilder},
     text::Text,
 };
 
@@ -25,17 +25,18 @@ pub(super) fn read(text: &mut Text, builder: &mut MembershipsBuilder) -> Result<
             statement.fault(error.span().unwrap_or_default(), message)
         })?;
         let is_header = statement.text.trim_start().starts_with('[');
-        if let Some(side) = section.filter(|_| !is_header) {
-            statement.read_entries(side, table.get_ref(), builder)?;
+        if let Some(keyed_by) = section.filter(|_| !is_header) {
+            statement.read_entries(keyed_by, table.get_ref(), builder)?;
             continue;
         }
         for (key, value) in table.get_ref() {
-            let side = Side::named(key.get_ref()).map_err(|message| statement.fault(key.span(), message))?;
+            let keyed_by =
+                KeyedBy::named(key.get_ref()).map_err(|message| statement.fault(key.span(), message))?;
             let DeValue::Table(entries) = value.get_ref() else {
-                return Err(statement.fault(key.span(), format!("it must be a table: {}", side.shape())));
+                return Err(statement.fault(key.span(), format!("it must be a table: {}", keyed_by.shape())));
             };
-            statement.read_entries(side, entries, builder)?;
-            (section, is_empty) = (is_header.then_some(side), false);
+            statement.read_entries(keyed_by, entries, builder)?;
+            (section, is_empty) = (is_header.then_some(keyed_by), false);
         }
     }
     if is_empty { Err(Format::Toml.empty()) } else { Ok(()) }
@@ -78,7 +79,7 @@ impl Statement {
 
     fn read_entries(
         &self,
-        side: Side,
+        keyed_by: KeyedBy,
         entries: &DeTable<'_>,
         builder: &mut MembershipsBuilder,
     ) -> Result<(), Fault> {
@@ -95,21 +96,21 @@ impl Statement {
         for (key, value) in entries {
             builder.line = line_of(key.span());
             let owner =
-                builder.owner(side, key.get_ref()).map_err(|message| self.fault(key.span(), message))?;
+                builder.owner(keyed_by, key.get_ref()).map_err(|message| self.fault(key.span(), message))?;
             match value.get_ref() {
                 DeValue::Array(items) => items.iter().try_for_each(|item| {
                     builder.line = line_of(item.span());
-                    let added = self.name(side, item).and_then(|name| builder.add(owner, name));
+                    let added = self.name(keyed_by, item).and_then(|name| builder.add(owner, name));
                     added.map_err(|message| self.fault(item.span(), message))
                 })?,
                 DeValue::Table(_) => {
-                    let (name, shape) = (excerpt(key.get_ref()), side.shape());
+                    let (name, shape) = (excerpt(key.get_ref()), keyed_by.shape());
                     let message =
                         format!("{name} is a table; put a name that holds a dot in quotes ({shape})");
                     return Err(self.fault(key.span(), message));
                 }
                 _ => {
-                    let added = self.name(side, value).and_then(|name| builder.add_lone(owner, name));
+                    let added = self.name(keyed_by, value).and_then(|name| builder.add_lone(owner, name));
                     added.map_err(|message| self.fault(value.span(), message))?;
                 }
             }
@@ -118,13 +119,13 @@ impl Statement {
     }
 
     /// A number or date is the name that was typed, not its value.
-    fn name<'a>(&'a self, side: Side, value: &'a Spanned<DeValue<'_>>) -> Result<&'a str, String> {
+    fn name<'a>(&'a self, keyed_by: KeyedBy, value: &'a Spanned<DeValue<'_>>) -> Result<&'a str, String> {
         match value.get_ref() {
             DeValue::String(name) => Some(name.as_ref()),
             DeValue::Integer(_) | DeValue::Float(_) | DeValue::Datetime(_) => self.text.get(value.span()),
             _ => None,
         }
-        .ok_or_else(|| format!("expected a name in quotes: {}", side.shape()))
+        .ok_or_else(|| format!("expected a name in quotes: {}", keyed_by.shape()))
     }
 
     fn fault(&self, span: Range<usize>, message: String) -> Fault {

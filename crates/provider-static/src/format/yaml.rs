@@ -14,7 +14,7 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError, Span};
 use super::Format;
 use crate::{
     fault::{Fault, excerpt},
-    memberships::{MembershipsBuilder, Side},
+    memberships::{KeyedBy, MembershipsBuilder},
     text::Text,
 };
 
@@ -72,8 +72,8 @@ impl<'a, E: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Reader<E> {
                 event => {
                     let is_mapping = self.opens_mapping(event, SHAPE)?;
                     while is_mapping && let Some((key, line)) = self.key(SHAPE)? {
-                        let side = Side::named(&key).map_err(|message| Fault::at(line, message))?;
-                        self.read_section(side, builder)?;
+                        let keyed_by = KeyedBy::named(&key).map_err(|message| Fault::at(line, message))?;
+                        self.read_section(keyed_by, builder)?;
                         is_empty = false;
                     }
                 }
@@ -81,14 +81,14 @@ impl<'a, E: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Reader<E> {
         }
     }
 
-    fn read_section(&mut self, side: Side, builder: &mut MembershipsBuilder) -> Result<(), Fault> {
+    fn read_section(&mut self, keyed_by: KeyedBy, builder: &mut MembershipsBuilder) -> Result<(), Fault> {
         let event = self.next()?;
-        let is_mapping = self.opens_mapping(event, side.shape())?;
-        while is_mapping && let Some((key, line)) = self.key(side.shape())? {
+        let is_mapping = self.opens_mapping(event, keyed_by.shape())?;
+        while is_mapping && let Some((key, line)) = self.key(keyed_by.shape())? {
             builder.line = line;
-            let owner = builder.owner(side, &key).map_err(|message| Fault::at(line, message))?;
+            let owner = builder.owner(keyed_by, &key).map_err(|message| Fault::at(line, message))?;
             let event = self.next()?;
-            match self.value(event, side.shape(), 0)? {
+            match self.value(event, keyed_by.shape(), 0)? {
                 Value::Null(_) => {}
                 Value::Lone((name, line)) => {
                     builder.line = line;

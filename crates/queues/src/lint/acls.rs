@@ -1,6 +1,6 @@
 //! ACLs that drop a name, or that change nothing.
 
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Location};
 use crate::{
     Partition,
     acl::Acl,
@@ -12,7 +12,7 @@ pub(super) fn check(partition: &Partition, findings: &mut Vec<Finding>) {
     for (queue, acl) in
         partition.queues.iter().flat_map(|queue| queue.acls.iter().map(move |acl| (queue, acl)))
     {
-        let place = Place::in_queue(&queue.path, acl.line, format!("the {}", acl.key));
+        let location = Location::in_queue(&queue.path, acl.line, format!("the {}", acl.key));
         for (side, name) in &acl.ignored {
             let remedy = match side {
                 _ if name == WILDCARD => "write the * alone",
@@ -22,22 +22,22 @@ pub(super) fn check(partition: &Partition, findings: &mut Vec<Finding>) {
                 Side::User => "rename the user with the chain's `user` rules, or admit one of their groups",
             };
             let predicate = format!("names {} {name:?}, which YuniKorn drops from an ACL", side.word());
-            findings.push(place.finding("ignored_name", predicate, remedy));
+            findings.push(location.finding("ignored_name", predicate, remedy));
         }
         // An adminacl grants more than submission, and `*` does not pretend to keep anyone out.
         if acl.key == "submitacl" && !acl.everybody {
-            findings.extend(moot(partition, queue, acl, &place));
+            findings.extend(moot(partition, queue, acl, &location));
         }
     }
 }
 
-fn moot(partition: &Partition, queue: &Queue, acl: &Acl, place: &Place) -> Option<Finding> {
+fn moot(partition: &Partition, queue: &Queue, acl: &Acl, location: &Location) -> Option<Finding> {
     let all = || partition.upwards(queue).flat_map(|queue| queue.acls.iter().map(move |acl| (queue, acl)));
     if let Some((above, open)) = all().find(|(_, other)| other.everybody) {
         let predicate =
             format!("keeps nobody out, because the {} of {} admits everybody", open.key, above.path);
         let remedy = format!("move the * from {} to the queues that are for everybody", above.path);
-        return Some(place.finding("moot_acl", predicate, remedy));
+        return Some(location.finding("moot_acl", predicate, remedy));
     }
     let names = [Side::User, Side::Group]
         .into_iter()
@@ -46,7 +46,7 @@ fn moot(partition: &Partition, queue: &Queue, acl: &Acl, place: &Place) -> Optio
         all().find(|(above, other)| above.path != queue.path && other.names(side).contains(name))
     });
     let (above, other) = *granters.collect::<Option<Vec<_>>>()?.first()?;
-    Some(place.finding(
+    Some(location.finding(
         "moot_acl",
         format!(
             "changes nothing: those whom it names are admitted above it, as by the {} of {}",

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{
-    finding::{Finding, Place},
+    finding::{Finding, Location},
     rules::futile,
 };
 use crate::{Partition, partition::Queue, place::DEFAULT_QUEUE, rule::Rule};
@@ -23,15 +23,15 @@ pub(super) fn check(partition: &Partition, findings: &mut Vec<Finding>) {
                 "add such a leaf and a rule for it, or a rule with `create: true`",
             )
         };
-        let place = Place::in_queue("root", partition.queues[0].line, "YuniKorn");
-        findings.push(place.finding("admits_nobody", format!("rejects every pod: {cause}"), remedy));
+        let location = Location::in_queue("root", partition.queues[0].line, "YuniKorn");
+        findings.push(location.finding("admits_nobody", format!("rejects every pod: {cause}"), remedy));
         return;
     }
     // A rule that names such a queue has a finding of its own.
     let named: HashSet<String> = partition.rules.iter().filter_map(Rule::only_queue).collect();
     for queue in partition.queues.iter().filter(|queue| queue.is_leaf && !named.contains(&queue.path)) {
         if queue.doubt.is_none() && partition.upwards(queue).all(|above| above.acls.is_empty()) {
-            findings.push(Place::in_queue(&queue.path, queue.line, "the queue").finding(
+            findings.push(Location::in_queue(&queue.path, queue.line, "the queue").finding(
                 "admits_nobody",
                 "admits nobody: neither it nor a queue above it has an ACL",
                 "give it a submitacl or, if it is closed on purpose, `submitacl: \" \"`",

@@ -1,4 +1,4 @@
-//! A finding, and the place in the configuration that it is about.
+//! A finding, and the location in the configuration that it is about.
 
 use serde::Serialize;
 
@@ -25,14 +25,14 @@ impl Finding {
 
 /// Where something stands.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct Location {
     pub(super) queue: Option<String>,
     pub(super) line: u64,
     /// Such as `the submitacl` or `the filter of placement rule 2`.
     pub(super) what: String,
 }
 
-impl Place {
+impl Location {
     pub(super) fn in_queue(path: &str, line: u64, what: impl Into<String>) -> Self {
         Self { queue: Some(path.to_owned()), line, what: what.into() }
     }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use groupd_core::Groups;
 
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Location};
 use crate::{
     Partition,
     limit::Limit,
@@ -29,11 +29,11 @@ pub(super) fn check(partition: &Partition, memberships: &[Groups], findings: &mu
     }
     let pooled = pooled(partition);
     for (queue, is_pooled) in partition.queues.iter().zip(pooled).filter(|(queue, _)| queue.doubt.is_none()) {
-        let place = |line| Place::in_queue(&queue.path, line, "the limit");
+        let location = |line| Location::in_queue(&queue.path, line, "the limit");
         if queue.has_capitals {
             findings.extend(queue.limits.entries.first().map(|Limit { line, .. }| {
                 let predicate = "never applies, nor does any other of this queue, because its path is spelt with capitals";
-                place(*line).finding("dead_limit", predicate, "write the names of the queue and those above it in lower case")
+                location(*line).finding("dead_limit", predicate, "write the names of the queue and those above it in lower case")
             }));
             continue;
         }
@@ -67,7 +67,7 @@ pub(super) fn check(partition: &Partition, memberships: &[Groups], findings: &mu
             } else {
                 continue;
             };
-            findings.push(place(*line).finding(
+            findings.push(location(*line).finding(
                 "shadowed_limit",
                 format!("for group {group} never applies: {cause}"),
                 remedy,
@@ -91,7 +91,7 @@ fn pooled(partition: &Partition) -> Vec<bool> {
     pooled.into_iter().map(|pooled| pooled == Some(true)).collect()
 }
 
-/// If only groups in `order` are admitted to the leaf `queue`, the place of the last of them.
+/// If only groups in `order` are admitted to the leaf `queue`, the position of the last of them.
 fn last_admitted(partition: &Partition, queue: &Queue, order: &Names) -> Option<usize> {
     let acls = || partition.upwards(queue).flat_map(|queue| &queue.acls);
     if !queue.is_leaf || acls().any(|acl| acl.everybody || !acl.users.is_empty()) {

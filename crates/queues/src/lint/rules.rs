@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::finding::{Finding, Place};
+use super::finding::{Finding, Location};
 use crate::{
     Partition,
     filter::Filter,
@@ -11,8 +11,8 @@ use crate::{
     rule::{Kind, Rule},
 };
 
-pub(super) fn place_of(index: usize, rule: &Rule, line: u64, what: &str) -> Place {
-    Place { queue: rule.only_queue(), line, what: format!("{what}placement rule {}", index + 1) }
+pub(super) fn location_of(index: usize, rule: &Rule, line: u64, what: &str) -> Location {
+    Location { queue: rule.only_queue(), line, what: format!("{what}placement rule {}", index + 1) }
 }
 
 pub(super) fn check(partition: &Partition, findings: &mut Vec<Finding>) {
@@ -21,7 +21,7 @@ pub(super) fn check(partition: &Partition, findings: &mut Vec<Finding>) {
     let refused: HashSet<_> = partition.refusals.iter().map(|own| (own.line, own.queue.clone())).collect();
     for (index, rule) in partition.rules.iter().enumerate() {
         for filter in rule.filters() {
-            check_filter(filter, &place_of(index, rule, filter.line, "the filter of "), findings);
+            check_filter(filter, &location_of(index, rule, filter.line, "the filter of "), findings);
         }
         let guests =
             rule.filter.iter().filter(|filter| filter.is_guest_list()).flat_map(|filter| filter.lists());
@@ -36,8 +36,12 @@ pub(super) fn check(partition: &Partition, findings: &mut Vec<Finding>) {
         });
         let is_told = rule.only_queue().is_some_and(|path| refused.contains(&(rule.line, Some(path))));
         if let Some((cause, remedy)) = why.or_else(|| futile(partition, rule).filter(|_| !is_told)) {
-            let place = place_of(index, rule, rule.line, "");
-            findings.push(place.finding("unreachable_rule", format!("never places a pod: {cause}"), remedy));
+            let location = location_of(index, rule, rule.line, "");
+            findings.push(location.finding(
+                "unreachable_rule",
+                format!("never places a pod: {cause}"),
+                remedy,
+            ));
         }
 
         let Some(queue) = sure_queue(partition, rule) else { continue };
@@ -57,14 +61,14 @@ fn is_for_all(rule: &Rule) -> bool {
     rule.filter.as_ref().is_none_or(|filter| filter.is_blank() && !filter.denies())
 }
 
-fn check_filter(filter: &Filter, place: &Place, findings: &mut Vec<Finding>) {
+fn check_filter(filter: &Filter, location: &Location, findings: &mut Vec<Finding>) {
     if filter.kind.eq_ignore_ascii_case("deny") && !filter.denies() {
         let predicate = format!("has the type {:?}, which YuniKorn reads as allow", filter.kind);
-        findings.push(place.finding("inverted_filter", predicate, "write deny in lower case"));
+        findings.push(location.finding("inverted_filter", predicate, "write deny in lower case"));
     }
     for (side, list) in filter.lists() {
         for name in &list.ignored {
-            findings.push(place.finding(
+            findings.push(location.finding(
                 "ignored_name",
                 format!("names {} {name:?}, which YuniKorn drops from a list", side.word()),
                 "a regular expression must be the only entry; give any other name a plainer one with the name rules",

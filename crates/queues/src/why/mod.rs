@@ -83,7 +83,7 @@ pub struct Case<'a> {
     pub chain: &'a Chain,
     /// What the scheduler has said.
     pub observed: &'a Observed,
-    /// The answer to the pod's [question](Pod::question), or why there is none.
+    /// The answer to the pod's [lookup](Pod::lookup), or why there is none.
     pub today: Option<&'a Result<Answer, String>>,
 }
 
@@ -256,7 +256,14 @@ impl Case<'_> {
 
     fn recorded(&self) -> Option<Answer> {
         let UserInfo { user, groups, .. } = self.pod.identity()?;
-        Some(Answer { user, groups: groups.into_iter().collect(), found: true, stale: false, partial: false })
+        Some(Answer {
+            user,
+            groups: groups.into_iter().collect(),
+            found: true,
+            stale: false,
+            partial: false,
+            is_stranger: false,
+        })
     }
 
     fn submission<'s>(&'s self, identity: &'s Answer) -> Submission<'s> {

@@ -121,11 +121,11 @@ impl Pod {
         UserInfo::parse(self.annotation(USER_INFO_ANNOTATION)?).ok()
     }
 
-    /// The question that gives the groups which it would get today.
-    pub fn question(&self) -> Option<Request> {
-        let mut question = Request::for_user(self.identity()?.user);
-        (question.groups, question.is_renamed) = (Some(self.login_groups()?), true);
-        Some(question)
+    /// The lookup that gives the groups which it would get today.
+    pub fn lookup(&self) -> Option<Request> {
+        let mut lookup = Request::for_user(self.identity()?.user);
+        (lookup.groups, lookup.is_renamed) = (Some(self.login_groups()?), true);
+        Some(lookup)
     }
 
     fn login_groups(&self) -> Option<Vec<GroupName>> {
@@ -174,9 +174,7 @@ impl Pod {
             Some(Named { kind, name }) => {
                 format!("It belongs to {kind} {name}, and was admitted as a pod of {user}.")
             }
-            None => format!(
-                "It belongs to no workload: {user} submitted it, or something that acts for them did."
-            ),
+            None => format!("No workload made it. It was submitted by {user}, or in their name."),
         }
     }
 }

@@ -22,6 +22,8 @@ use crate::{
 /// What Kubernetes gives a webhook by default, and at most.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_TIMEOUT: Duration = Duration::from_secs(30);
+/// What a hurried review has left. It is enough for a stale answer, or for a denial that is logged and counted.
+const LAST_CHANCE: Duration = Duration::from_millis(250);
 /// Each takes a thread.
 const LARGE_REVIEWS_AT_ONCE: usize = 8;
 
@@ -65,7 +67,14 @@ async fn review(shared: &Arc<Shared>, endpoint: Endpoint, call: Call) -> Result<
     let Received { bytes, charge } =
         body::read_review(body, &slot, &live, &shared.memory.reviews, time / 4).await?;
     let reviewed = if is_small(&bytes) {
-        decide(&live, endpoint, bytes, deadline).await?
+        // Pods that wait for a slow directory must not keep out those whose answers are cached.
+        tokio::select! {
+            biased;
+            reviewed = decide(&live, endpoint, &bytes, deadline) => reviewed?,
+            () = slot.hurried() => {
+                Box::pin(decide(&live, endpoint, &bytes, deadline.min(Instant::now() + LAST_CHANCE))).await?
+            }
+        }
     } else {
         decide_apart(shared, Arc::clone(&live), endpoint, bytes, deadline).await?
     };
@@ -90,11 +99,11 @@ fn is_small(body: &[u8]) -> bool {
 async fn decide(
     live: &Live,
     endpoint: Endpoint,
-    body: Bytes,
+    body: &[u8],
     deadline: Instant,
 ) -> Result<Reviewed, Problem> {
     let policy = live.policy().ok_or_else(|| Problem::internal("[admission] is not configured"))?;
-    let reviewed = policy.review(endpoint, &body, &live.resolver, deadline).await;
+    let reviewed = policy.review(endpoint, body, &live.resolver, deadline).await;
     reviewed.map_err(|malformed| Problem::bad_request(malformed.to_string()))
 }
 
@@ -114,7 +123,7 @@ async fn decide_apart(
     let decided = spawn_blocking(move || {
         let _held = parsing;
         Handle::current()
-            .block_on(decide(&live, endpoint, body, deadline))
+            .block_on(decide(&live, endpoint, &body, deadline))
             .inspect(|_| shared.host.flush_log())
     });
     decided.await.map_err(Problem::internal)?

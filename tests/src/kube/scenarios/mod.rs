@@ -10,8 +10,6 @@ pub mod objects;
 mod scene;
 mod trusted;
 
-use std::panic::AssertUnwindSafe;
-
 use futures_util::{FutureExt, future::join_all};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -19,7 +17,7 @@ use serde_json::{Value, json};
 use self::scene::Scene;
 use super::{Cluster, Login, yunikorn::ACCOUNT as SCHEDULER};
 use crate::{
-    Reply, eventually,
+    Reply, Steps, eventually,
     slapd::{Slapd, Tree},
 };
 
@@ -135,8 +133,10 @@ pub async fn run(cluster: &Cluster, slapd: &Slapd, round: &str) {
         "render": custom::a_custom_kind_passes_its_submitter_on_through_its_operator;
         "ray": custom::scaling_a_known_kind_keeps_its_owner_and_its_bytes;
     };
-    let outcomes = scenarios
-        .map(async |(name, scenario)| AssertUnwindSafe(scenario).catch_unwind().await.err().map(|_| name));
-    let failed: Vec<&str> = join_all(outcomes).await.into_iter().flatten().collect();
-    assert!(failed.is_empty(), "in round {round:?}, these scenarios failed: {failed:#?}");
+    let steps = Steps::default();
+    join_all(
+        scenarios
+            .map(async |(name, scenario)| steps.run_as(&format!("{name} in round {round}"), scenario).await),
+    )
+    .await;
 }

@@ -1,7 +1,7 @@
 //! For what runs as a service account: the entry of `[admission]` that would give it a person or a team. Each entry is a
 //! comment, so that a script that runs the remedies leaves it alone.
 
-use super::inventory::{Kind, Pod, Workload};
+use super::inventory::{Pod, Workload};
 
 /// As a pattern. A dot is the only character of an account's name that needs it.
 fn exactly(name: &str) -> String {
@@ -20,9 +20,11 @@ fn is_of(account: &str, namespace: &str) -> bool {
 fn new_kind(account: &str, namespace: &str, made_for: &str) -> Option<String> {
     let (version, kind) = made_for.split_once(' ')?;
     let group = version.split_once('/').map(|(group, _)| group).filter(|group| group.contains('.'))?;
-    let operators = is_of(account, namespace).then(|| format!(", operators: [{}]", exactly(account)));
-    let entry = format!("group: {group}, kind: {kind}{}", operators.unwrap_or_default());
-    Some(add("workloads", &entry, ", then run the audit again"))
+    Some(if is_of(account, namespace) {
+        operator(account, group, kind)
+    } else {
+        add("workloads", &format!("group: {group}, kind: {kind}"), ", then run the audit again")
+    })
 }
 
 fn team(account: &str, namespace: &str) -> String {
@@ -33,11 +35,12 @@ fn team(account: &str, namespace: &str) -> String {
     add("owners", &entry, ", or list a front end in admission.delegates")
 }
 
-fn operator(account: &str, kind: &Kind) -> String {
+/// Whoever may create a pod beside the operator can run it under the operator's account.
+fn operator(account: &str, group: &str, kind: &str) -> String {
     add(
         "workloads",
-        &format!("group: {}, kind: {}, operators: [{}]", kind.group, kind.name, exactly(account)),
-        "",
+        &format!("group: {group}, kind: {kind}, operators: [{}]", exactly(account)),
+        ", but only if no user may create pods in this account's namespace; otherwise move the operator",
     )
 }
 
@@ -45,7 +48,7 @@ fn operator(account: &str, kind: &Kind) -> String {
 pub(super) fn for_workload(account: &str, workload: &Workload) -> String {
     let Workload { kind, namespace, name, .. } = workload;
     match &workload.parent {
-        Some(parent) if is_of(account, namespace) => operator(account, parent),
+        Some(parent) if is_of(account, namespace) => operator(account, &parent.group, &parent.name),
         Some(parent) => format!(
             "# once its {} has an owner, have the operator make it again: kubectl -n {namespace} delete {} {name}",
             parent.name, kind.resource
@@ -63,7 +66,7 @@ pub(super) fn for_pod(account: &str, pod: &Pod, above: Option<&Workload>) -> Str
     let unknown = pod.made_for.as_ref().and_then(|kind| new_kind(account, namespace, kind));
     match (unknown, above.map(|workload| &workload.kind).filter(|kind| kind.is_custom)) {
         (Some(entry), _) => entry,
-        (_, Some(kind)) => operator(account, kind),
+        (_, Some(kind)) => operator(account, &kind.group, &kind.name),
         _ if is_of(account, namespace) => {
             let entry = format!("submitter: {pattern}, namespaces: [{namespace}]");
             add(

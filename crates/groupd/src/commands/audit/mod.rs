@@ -25,10 +25,10 @@ pub(crate) struct Args {
     /// Read only this namespace
     #[arg(long, short)]
     namespace: Option<String>,
-    /// List all that this person owns, in place of the findings
+    /// List all that this user owns, in place of findings
     #[arg(long)]
     user: Option<UserName>,
-    /// The namespaces that the webhook exempts, which are left out; NAME* stands for a prefix
+    /// The exempt namespaces; NAME* is a prefix
     #[arg(
         long,
         env = "GROUPD_EXEMPT_NAMESPACES",

@@ -19,13 +19,13 @@ use crate::config;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Probe only these providers
+    /// Try only these providers
     #[arg(value_name = "PROVIDER")]
     providers: Vec<String>,
-    /// Only try a pod through the API server, with your own rights; this needs no configuration
+    /// Only check that a dry-run pod gets its stamp, using your own kubeconfig
     #[arg(long, conflicts_with = "providers")]
     webhook: bool,
-    /// The namespace in which that pod is tried, as a dry run
+    /// The namespace of that pod
     #[arg(long, short, default_value = "default")]
     namespace: String,
     /// Print a line of JSON for each provider

@@ -22,22 +22,22 @@ use super::output;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The yunikorn-configs ConfigMap as YAML or JSON, and yunikorn-defaults if there is one; - is standard input
+    /// The ConfigMap yunikorn-configs, and any yunikorn-defaults; - is standard input
     #[arg(value_name = "CONFIGMAP", required_unless_present = "ldap_secret")]
     config_maps: Vec<PathBuf>,
     /// The folder of YuniKorn's LDAP secret, with a file for each key
     #[arg(long, value_name = "FOLDER")]
     ldap_secret: Option<PathBuf>,
-    /// The certificate of the authority behind the LDAP server, if the system does not trust it
+    /// The LDAP server's CA, if the system does not trust it
     #[arg(long, value_name = "FILE", requires = "ldap_secret")]
     ldap_ca_file: Option<PathBuf>,
-    /// The folder with the webhook's tls.crt and tls.key; without it, [admission] is printed as a comment
+    /// The folder of the webhook's tls.crt and tls.key, which turns the webhook on
     #[arg(long, value_name = "FOLDER")]
     webhook_tls: Option<PathBuf>,
     /// What to print
     #[arg(long, value_enum, default_value = "toml")]
     format: Format,
-    /// Also report the limits and filters whose group names would change, in this queues.yaml or its ConfigMap
+    /// List the groups in these queues whose names would change; - is standard input
     #[arg(long, value_name = "FILE")]
     queues: Option<PathBuf>,
 }
@@ -47,6 +47,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     ensure!(
         !is_helm || args.webhook_tls.is_none(),
         "--webhook-tls is of no use: the chart brings a certificate"
+    );
+    ensure!(
+        args.config_maps.iter().chain(&args.queues).filter(|path| *path == "-").count() < 2,
+        "standard input can be read only once; save it to a file, and name that"
     );
     let settings = Settings::read(&args.config_maps)?;
     let mut draft = Draft::new(args.format);

@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use groupd_core::yunikorn::sanitize;
-use groupd_yunikorn::read_file;
 
 use super::draft::{Draft, Format};
+use crate::commands::read_queues;
 
 pub(super) fn compare(path: &Path, draft: &mut Draft) -> Result<()> {
-    let partition = read_file(path, "default").map_err(Error::msg)?;
-    let when = if draft.format == Format::Helm { "" } else { "With sanitize, as in the guide: " };
+    let (file, partition) = read_queues(path, "default")?;
+    let when = if draft.format == Format::Helm { "" } else { "With `groups.sanitize`: " };
     let mut is_affected = false;
     for mention in partition.group_mentions() {
-        let (place, name) = (&mention.place, mention.name);
+        let (location, name) = (&mention.location, mention.name);
         let effect = if mention.is_pattern {
             // Whether it still matches hangs on the names that it is meant for.
             let names_punctuation = name.contains([':', ' ', '/', '@', '#']) || name.contains(r"\.");
@@ -26,12 +26,12 @@ pub(super) fn compare(path: &Path, draft: &mut Draft) -> Result<()> {
                 .then(|| format!("names {name:?}, which becomes {new:?}; add that name before you enforce"))
         };
         if let Some(effect) = effect {
-            draft.note(format!("{when}{place} {effect}."));
+            draft.note(format!("{when}{location} {effect}."));
             is_affected = true;
         }
     }
     if !is_affected {
-        draft.note(format!("No limit or filter in {path:?} names a group whose name would change."));
+        draft.note(format!("No limit or filter in {file:?} names a group whose name would change."));
     }
     Ok(())
 }

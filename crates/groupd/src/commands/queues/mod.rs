@@ -9,13 +9,14 @@ use groupd_admission::ChainChoice;
 use groupd_core::{GroupName, Request, UserName};
 use groupd_queues::Prediction;
 use groupd_server::Problem;
-use groupd_yunikorn::{YuniKorn, read_file};
+use groupd_yunikorn::YuniKorn;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     Verdict,
     output::{BAD, FAINT, print, print_json, report, safe},
+    read_queues,
 };
 use crate::{
     client::{NOT_GROUPD, ProblemCode, ServerArgs},
@@ -32,13 +33,13 @@ pub(crate) struct Args {
     /// The queue that the pod asks for
     #[arg(long)]
     queue: Option<String>,
-    /// A group that the request asserts, as a login does; repeatable
+    /// A login group of the user; repeatable
     #[arg(long = "group", value_name = "GROUP")]
     groups: Vec<GroupName>,
-    /// The chain to run [default: the webhook's for that namespace, or else default]
+    /// The chain to run [default: the namespace's]
     #[arg(long)]
     chain: Option<String>,
-    /// Predict by the queues in this file, to try a change before it is applied
+    /// Predict by these queues, to try a change; - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "server")]
     queues: Option<PathBuf>,
     /// Print the answer, or the problem, as the HTTP API sends it
@@ -49,17 +50,13 @@ pub(crate) struct Args {
 }
 
 async fn in_process(args: &Args, config: &Path) -> anyhow::Result<Value> {
-    ensure!(args.server.auth_token_file.is_none(), "--auth-token-file is for a daemon; add --server");
+    args.server.check_in_process(config)?;
     let loaded = config::load(config)?;
     let partition = loaded.yunikorn.as_ref().map_or("default", YuniKorn::partition_name);
     let tried = args.queues.as_deref().map(|file| {
-        let queues = read_file(file, partition).map_err(anyhow::Error::msg)?;
-        ensure!(
-            !queues.is_invalid(),
-            "YuniKorn would refuse {}; `groupd lint --queues` tells why",
-            file.display()
-        );
-        Ok(YuniKorn::fixed(&file.display().to_string(), queues))
+        let (name, queues) = read_queues(file, partition)?;
+        ensure!(!queues.is_invalid(), "YuniKorn would refuse {name}; `groupd lint --queues` tells why");
+        Ok(YuniKorn::fixed(&name, queues))
     });
     let tried = tried.transpose()?;
     let Some(yunikorn) = tried.as_ref().or(loaded.yunikorn.as_ref()) else {

@@ -10,7 +10,6 @@ mod stamp;
 use groupd_admission::ChainChoice;
 use std::path::Path;
 
-use anyhow::ensure;
 use serde::Serialize;
 
 pub(super) use self::lookup::{Lookup, Outcome};
@@ -26,10 +25,10 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The chain to run [default: that of the pod's namespace, or else default]
+    /// The chain to run [default: the namespace's]
     #[arg(long)]
     chain: Option<String>,
-    /// Show what each provider said, and what each rule did to each group
+    /// Show where each group came from, and what the rules did
     #[arg(long)]
     explain: bool,
     /// Print the answer, or the problem, as the HTTP API sends it
@@ -64,7 +63,7 @@ pub(crate) async fn run(args: &Args, config: &Path) -> Verdict {
             }
         }
     } else {
-        ensure!(args.server.auth_token_file.is_none(), "--auth-token-file is for a daemon; add --server");
+        args.server.check_in_process(config)?;
         let loaded = config::load(config)?;
         if let Some(yunikorn) = loaded.yunikorn.as_ref().filter(|_| args.explain) {
             // A failure shows in the trace.

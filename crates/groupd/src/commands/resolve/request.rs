@@ -19,10 +19,10 @@ const POD_BYTES: usize = 3 * 1024 * 1024;
 #[command(next_help_heading = "The request")]
 #[command(group = clap::ArgGroup::new("who").required(true).multiple(true))]
 pub(super) struct RequestArgs {
-    /// The user; may be left out if a token, annotation or label names them
+    /// The user, unless a pod or token names them
     #[arg(group = "who", help_heading = None::<&str>)]
     user: Option<UserName>,
-    /// A group that the request asserts, as a login does; repeatable
+    /// A login group of the user; repeatable
     #[arg(long = "group", value_name = "GROUP")]
     groups: Vec<GroupName>,
     /// An annotation of the pod; repeatable
@@ -31,10 +31,10 @@ pub(super) struct RequestArgs {
     /// A label of the pod; repeatable
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = pair, group = "who")]
     labels: Vec<(String, String)>,
-    /// Take annotations, labels and the namespace from this pod, as YAML or JSON; - is standard input
+    /// Show which groups this pod would lose or gain today; - is standard input
     #[arg(long, value_name = "FILE", group = "who")]
     pod: Option<PathBuf>,
-    /// Send the OIDC token in this file, which is never printed; - is standard input
+    /// An OIDC token; - is standard input
     #[arg(long, value_name = "FILE", group = "who")]
     id_token_file: Option<PathBuf>,
 }
