@@ -10,8 +10,8 @@ use groupd_yunikorn::YuniKorn;
 
 use super::{
     Verdict,
+    input::read_queues,
     output::{BAD, DOUBTFUL, FAINT, Page, STRONG, count, paint, print, print_json, safe, warn},
-    read_queues,
 };
 use crate::config::{self, Loaded};
 

@@ -9,6 +9,7 @@ pub(crate) mod check;
 pub(crate) mod doctor;
 pub(crate) mod healthcheck;
 pub(crate) mod import;
+mod input;
 pub(crate) mod lint;
 mod local;
 pub(crate) mod output;
@@ -18,23 +19,8 @@ pub(crate) mod status;
 pub(crate) mod test;
 pub(crate) mod why;
 
-use std::{io, path::Path};
-
-use anyhow::{Error, anyhow};
-use groupd_queues::Partition;
-
 /// Whether the lookup, probe or test went well.
 pub(crate) type Verdict = anyhow::Result<bool>;
-
-/// The `partition` in the file of a `--queues` flag, with what messages call that file.
-fn read_queues(path: &Path, partition: &str) -> anyhow::Result<(String, Partition)> {
-    if path == "-" {
-        let name = "standard input";
-        let queues = Partition::read(io::stdin(), partition).map_err(|broken| anyhow!("{name}: {broken}"))?;
-        return Ok((name.into(), queues));
-    }
-    Ok((path.display().to_string(), groupd_yunikorn::read_file(path, partition).map_err(Error::msg)?))
-}
 
 /// Whether it can be a namespace's name, and so stays one step of a URL.
 fn is_namespace(name: &str) -> bool {

@@ -2,14 +2,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
-    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, de::IgnoredAny};
+
+use crate::commands::input;
 
 /// The ConfigMaps that YuniKorn reads. A key of the second wins.
 const NAMES: [&str; 2] = ["yunikorn-defaults", "yunikorn-configs"];
@@ -93,10 +92,7 @@ impl Settings {
 }
 
 fn config_maps(path: &Path) -> Result<Vec<Object>> {
-    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut text = String::new();
-    let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(source);
-    decoded.take((LIMIT_MIB as u64) << 20).read_to_string(&mut text)?;
+    let text = input::read_text(path, LIMIT_MIB << 20)?;
     ensure!(
         text.len() < LIMIT_MIB << 20,
         "it reaches the limit of {LIMIT_MIB} MiB; pass only the ConfigMaps"

@@ -18,7 +18,7 @@ use self::{
     config_map::Settings,
     draft::{Draft, Format},
 };
-use super::output;
+use super::{input, output};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -49,7 +49,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         "--webhook-tls is of no use: the chart brings a certificate"
     );
     ensure!(
-        args.config_maps.iter().chain(&args.queues).filter(|path| *path == "-").count() < 2,
+        args.config_maps.iter().chain(&args.queues).filter(|path| input::is_stdin(path)).count() < 2,
         "standard input can be read only once; save it to a file, and name that"
     );
     let settings = Settings::read(&args.config_maps)?;

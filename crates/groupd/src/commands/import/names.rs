@@ -6,7 +6,7 @@ use anyhow::Result;
 use groupd_core::yunikorn::sanitize;
 
 use super::draft::{Draft, Format};
-use crate::commands::read_queues;
+use crate::commands::input::read_queues;
 
 pub(super) fn compare(path: &Path, draft: &mut Draft) -> Result<()> {
     let (file, partition) = read_queues(path, "default")?;

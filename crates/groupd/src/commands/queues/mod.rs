@@ -15,8 +15,8 @@ use serde_json::{Value, json};
 
 use super::{
     Verdict,
+    input::read_queues,
     output::{BAD, FAINT, print, print_json, report, safe},
-    read_queues,
 };
 use crate::{
     client::{NOT_GROUPD, ProblemCode, ServerArgs},

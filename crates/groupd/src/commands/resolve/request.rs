@@ -2,15 +2,14 @@
 
 use std::{
     collections::BTreeMap,
-    fs::File,
-    io::{self, Read},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use groupd_core::{GroupName, Request, UserName, limits};
 use serde::Deserialize;
+
+use crate::commands::input;
 
 /// Kubernetes stores no larger object.
 const POD_BYTES: usize = 3 * 1024 * 1024;
@@ -107,14 +106,9 @@ fn read_pod(path: &Path) -> anyhow::Result<Metadata> {
 
 /// The text of a file or of standard input, without blank space at its end.
 fn read_input(path: &Path, limit: usize) -> anyhow::Result<String> {
-    let is_stdin = path == Path::new("-");
-    let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
-    let read = || {
-        let input: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
-        io::read_to_string(decoded.take(limit as u64 + "\r\n.".len() as u64))
-    };
-    let text = read().with_context(|| format!("cannot read {name}"))?;
+    let name = input::name(path);
+    let text =
+        input::read_text(path, limit + "\r\n.".len()).with_context(|| format!("cannot read {name}"))?;
     let text = text.trim_end();
     ensure!(!text.is_empty(), "{name} is empty");
     ensure!(text.len() <= limit, "{name} is too long; the limit is {} KiB", limit / 1024);
