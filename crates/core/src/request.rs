@@ -109,3 +109,10 @@ pub struct Answer {
     #[serde(skip)]
     pub is_stranger: bool,
 }
+
+impl Answer {
+    /// That of a known user, with nothing stale or missing.
+    pub fn whole(user: UserName, groups: Groups) -> Self {
+        Self { user, groups, found: true, stale: false, partial: false, is_stranger: false }
+    }
+}

@@ -58,14 +58,7 @@ fn predict(partition: &Partition, application: &Value) -> Prediction {
         .iter()
         .map(|group| group.as_str().unwrap().parse().unwrap());
     let user = application["user"].as_str().unwrap().parse().unwrap();
-    let identity = Answer {
-        user,
-        groups: groups.collect(),
-        found: true,
-        stale: false,
-        partial: false,
-        is_stranger: false,
-    };
+    let identity = Answer::whole(user, groups.collect());
     partition.report(Submission::new(
         &identity,
         application["namespace"].as_str(),

@@ -256,14 +256,7 @@ impl Case<'_> {
 
     fn recorded(&self) -> Option<Answer> {
         let UserInfo { user, groups, .. } = self.pod.identity()?;
-        Some(Answer {
-            user,
-            groups: groups.into_iter().collect(),
-            found: true,
-            stale: false,
-            partial: false,
-            is_stranger: false,
-        })
+        Some(Answer::whole(user, groups.into_iter().collect()))
     }
 
     fn submission<'s>(&'s self, identity: &'s Answer) -> Submission<'s> {

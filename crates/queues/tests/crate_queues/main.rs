@@ -53,5 +53,5 @@ fn identity(who: &str) -> Answer {
     let mut names = who.split(' ');
     let user = names.next().unwrap().parse().unwrap();
     let groups = names.map(|name| name.parse().unwrap()).collect();
-    Answer { user, groups, found: true, stale: false, partial: false, is_stranger: false }
+    Answer::whole(user, groups)
 }
