@@ -30,9 +30,8 @@ async fn keycloak_keeps_the_contract_by_token_and_by_username() {
     let keys = directory(&relay.url("http"), "groupd") + "group_names = 'name'";
     // Every JWT starts so, and groupd's own access tokens are not known here.
     let (secrets, blinded) = (vec!["eyJhbGci".into()], vec![directory(&keycloak.url(), "may-only-query")]);
-    Subject { secrets, troubled: &["odd"], blinded, ..Subject::behind(relay, keys) }
-        .keeps_the_contract()
-        .await;
+    let subject = Subject { secrets, troubled: &["odd"], blinded, ..Subject::behind(relay, keys) };
+    steps.run_as("the contract by username", subject.keeps_the_contract()).await;
 
     let relay = Relay::to(keycloak.port).await;
     let url = format!("{}/realms/main", relay.url("http"));
@@ -42,11 +41,11 @@ async fn keycloak_keeps_the_contract_by_token_and_by_username() {
     for user in PEOPLE.iter().map(|person| person.name).chain(["odd"]) {
         subject.tokens.insert(user, log_in(&keycloak, &url, user, "access_token").await);
     }
-    subject.keeps_the_contract().await;
+    steps.run_as("the contract by token", subject.keeps_the_contract()).await;
 
     steps.run(an_id_token_gives_paths_and_roles(&keycloak)).await;
     steps.run(parents_are_added_and_only_the_exact_name_of_an_enabled_user_counts(&keycloak)).await;
-    subgroups_are_listed_too(&keycloak);
+    steps.run_as("subgroups_are_listed_too", async { subgroups_are_listed_too(&keycloak) }).await;
     steps.run(a_wrong_set_up_is_an_error_and_never_an_unknown_user(&keycloak)).await;
     steps.run(a_client_key_and_a_users_id_work_too(&keycloak, &key)).await;
     steps.run(a_logout_token_is_no_login(&keycloak, &application)).await;
