@@ -37,7 +37,7 @@ struct Subject<T> {
     last: Mutex<Option<(Instant, T)>>,
 }
 
-impl<K: Hash + Eq + Clone + Send + Sync + 'static, T: Clone + Send + Sync + 'static> Readings<K, T> {
+impl<K: Hash + Eq + Clone, T: Clone> Readings<K, T> {
     pub(crate) fn new(bytes: fn(&T) -> usize) -> Self {
         // An estimate of one entry keeps the room undivided.
         Self { subjects: Cache::with_weighter(1, CACHE_BYTES, Bytes), bytes }

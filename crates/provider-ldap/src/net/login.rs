@@ -48,7 +48,7 @@ impl Login {
 
     /// Why the password now in the file must not be tried.
     pub(crate) fn rejection(&self) -> Option<Fault> {
-        let version = self.password.loaded_version();
+        let version = self.version();
         let rejection = self.rejection.lock();
         let recent =
             rejection.as_ref().filter(|last| last.version == version && last.at.elapsed() < REJECTION_PAUSE);

@@ -16,7 +16,7 @@ use super::{
     login::{BindLock, Login},
     tls::Tls,
 };
-use crate::fault::Fault;
+use crate::{fault::Fault, session::NO_ATTRIBUTES};
 
 /// What the connections to all servers have in common.
 pub(crate) struct Access {
@@ -118,7 +118,7 @@ async fn bind_without_password(connection: &mut Connection, access: &Access) -> 
         connection.certified_as = external::bind(ldap, was_asked).await?;
     } else if was_asked {
         // Any reply shows that the server is content with the certificate, or without one.
-        ldap.search("", Scope::Base, "(objectClass=*)", ["1.1"]).await.map_err(|_| Fault::lost())?;
+        ldap.search("", Scope::Base, "(objectClass=*)", [NO_ATTRIBUTES]).await.map_err(|_| Fault::lost())?;
     }
     Ok(())
 }
