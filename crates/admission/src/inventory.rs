@@ -26,8 +26,8 @@ impl<'a> Listed<'a> {
     }
 
     /// Its namespace and its name.
-    pub fn place(&self) -> (&str, &str) {
-        self.0.place()
+    pub fn namespaced_name(&self) -> (&str, &str) {
+        self.0.namespaced_name()
     }
 
     /// Its UID.
@@ -64,7 +64,9 @@ impl<'a> Listed<'a> {
     /// The application that YuniKorn has a pod in, if it is for YuniKorn.
     pub fn application(&self) -> Option<String> {
         let named = self.0.application_id().map(|id| application::of_stored(id, self.uid()));
-        self.0.is_for_yunikorn().then(|| named.unwrap_or_else(|| application::shared(self.place().0)))
+        self.0
+            .is_for_yunikorn()
+            .then(|| named.unwrap_or_else(|| application::shared(self.namespaced_name().0)))
     }
 
     /// Whether a pod was given its node by someone other than YuniKorn. A node's mirror pod does not count.
@@ -146,7 +148,9 @@ impl Policy {
         let seal = holder.annotation(Annotation::OwnerSeal);
         let owned = match &self.keys {
             _ if !kind.is_custom() => parsed().filter(|it| !self.is_controller(&it.user)).map(Owned::By),
-            Some(keys) => Some(OwnerSeal { keys, namespace: listed.place().0, kind }.open(written, seal)),
+            Some(keys) => {
+                Some(OwnerSeal { keys, namespace: listed.namespaced_name().0, kind }.open(written, seal))
+            }
             None => seal.and_then(|_| parsed()).map(Owned::By),
         };
         let (identity, unstamped) = match owned {

@@ -112,15 +112,15 @@ pub struct Reference {
 
 impl Reference {
     /// `None` if no object can be called so.
-    fn new([api_version, kind, plural]: [&str; 3], place: [&str; 3], wanted: Wanted) -> Option<Self> {
+    fn new([api_version, kind, plural]: [&str; 3], coordinates: [&str; 3], wanted: Wanted) -> Option<Self> {
         let is_name = |name: &str| {
             name.len() <= 253
                 && name.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
         };
-        api_version.splitn(2, '/').chain(place).all(is_name).then(|| {
+        api_version.splitn(2, '/').chain(coordinates).all(is_name).then(|| {
             let [api_version, kind, plural] = [api_version, kind, plural].map(str::to_owned);
-            let [namespace, name, uid] = place.map(str::to_owned);
+            let [namespace, name, uid] = coordinates.map(str::to_owned);
             Self { api_version, kind, plural, namespace, name, uid, wanted }
         })
     }
@@ -140,8 +140,8 @@ impl Reference {
     }
 
     /// The object of a custom `kind` with this namespace, name and UID.
-    pub(crate) fn to_custom(kind: &Kind, api_version: &str, place: [&str; 3]) -> Option<Self> {
-        Self::new([api_version, &kind.name, &kind.plural], place, Wanted::Owner)
+    pub(crate) fn to_custom(kind: &Kind, api_version: &str, coordinates: [&str; 3]) -> Option<Self> {
+        Self::new([api_version, &kind.name, &kind.plural], coordinates, Wanted::Owner)
     }
 }
 

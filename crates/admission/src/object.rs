@@ -312,7 +312,7 @@ impl<'a> Object<'a> {
     }
 
     /// The namespace and the name.
-    pub(crate) fn place(&self) -> (&str, &str) {
+    pub(crate) fn namespaced_name(&self) -> (&str, &str) {
         (self.in_metadata(|all| &all.namespace), self.in_metadata(|all| &all.name))
     }
 

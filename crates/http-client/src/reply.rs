@@ -87,8 +87,8 @@ impl Reply {
     /// The error code of an OAuth, Graph, Google, Okta or SCIM error. Free text is left out: it may echo a credential.
     pub fn code(&self) -> Option<String> {
         let body = self.parse().ok()?;
-        let places = ["/error/code", "/error/errors/0/reason", "/errorCode", "/scimType", "/error"];
-        let code = places.iter().find_map(|place| body.pointer(place)?.as_str())?;
+        let pointers = ["/error/code", "/error/errors/0/reason", "/errorCode", "/scimType", "/error"];
+        let code = pointers.iter().find_map(|pointer| body.pointer(pointer)?.as_str())?;
         let is_word = code.len() <= 40 && code.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
         is_word.then(|| match body["error_codes"][0].as_u64() {
             Some(number) => format!("{code}, AADSTS{number}"),

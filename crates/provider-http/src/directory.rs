@@ -84,7 +84,7 @@ impl HttpDirectory {
         self.known_user.as_deref().map(|name| KnownUser { name, by: matching.by })
     }
 
-    pub(crate) fn place(&self) -> String {
+    pub(crate) fn location(&self) -> String {
         match &self.service {
             Service::Generic(generic) => generic.origin.clone(),
             Service::Preset(preset, _) => shown(preset.base()),

@@ -11,7 +11,7 @@ const MORE: [&str; 7] =
 /// False while more follows.
 const LAST: [&str; 5] = ["done", "islast", "islastpage", "last", "lastpage"];
 /// What may follow `next` in the name of a field that leads to the next page.
-const PLACES: [&str; 12] =
+const POSITIONS: [&str; 12] =
     ["cursor", "href", "index", "key", "link", "marker", "offset", "page", "start", "token", "uri", "url"];
 const CURSORS: [&str; 6] = ["after", "continuation", "continuationtoken", "continue", "cursor", "skiptoken"];
 const TOTALS: [&str; 10] = [
@@ -94,7 +94,7 @@ impl Field<'_> {
         let names_next = name
             .trim_start_matches("odata")
             .strip_prefix("next")
-            .is_some_and(|rest| rest.is_empty() || PLACES.iter().any(|place| rest.contains(place)));
+            .is_some_and(|rest| rest.is_empty() || POSITIONS.iter().any(|position| rest.contains(position)));
         let is_set = !value.is_null() && *value != "" && *value != false && *value != 0;
         let exceeds = |count: usize| {
             value.as_u64().or_else(|| value.as_str()?.parse().ok()).is_some_and(|total| total > count as u64)

@@ -76,7 +76,7 @@ impl Provider for HttpDirectory {
     }
 
     fn health(&self) -> Health {
-        Health::new(self.place(), self.api.problem())
+        Health::new(self.location(), self.api.problem())
     }
 }
 
@@ -109,10 +109,10 @@ impl HttpDirectory {
         }
         findings.push(match self.groups(&PROBE_USER, deadline()).await? {
             Account::Absent => {
-                Finding::pass(format!("{} answers, and an unknown user is absent", self.place()))
+                Finding::pass(format!("{} answers, and an unknown user is absent", self.location()))
             }
             _ => Finding::warn(
-                format!("{} finds the made-up user {PROBE_USER:?}", self.place()),
+                format!("{} finds the made-up user {PROBE_USER:?}", self.location()),
                 "have it answer 404 for an unknown user, or `require` will reject nobody",
             ),
         });

@@ -52,11 +52,11 @@ pub(crate) fn check_header(header: &Value) -> Result<(), String> {
 }
 
 impl KeySet {
-    /// Reads the JWK Set `document`, which came from `place`.
-    pub(crate) fn read(document: &Value, place: &str) -> Result<Self, String> {
+    /// Reads the JWK Set `document`, which came from `location`.
+    pub(crate) fn read(document: &Value, location: &str) -> Result<Self, String> {
         let listed = document["keys"].as_array().ok_or_else(|| {
             format!(
-                "{place} is not a JWK Set; it must be JSON with a list `keys`, as at the issuer's jwks_uri"
+                "{location} is not a JWK Set; it must be JSON with a list `keys`, as at the issuer's jwks_uri"
             )
         })?;
         let mut set = Self::default();
@@ -74,9 +74,10 @@ impl KeySet {
     }
 
     /// Says so if the set can verify nothing.
-    pub(crate) fn problem(&self, place: &str) -> Option<String> {
+    pub(crate) fn problem(&self, location: &str) -> Option<String> {
         let why = self.skipped.first().map(|why| format!(" ({why})")).unwrap_or_default();
-        let message = format!("{place} holds no usable signing key{why}; publish an RSA, EC or Ed25519 key");
+        let message =
+            format!("{location} holds no usable signing key{why}; publish an RSA, EC or Ed25519 key");
         self.keys.is_empty().then_some(message)
     }
 

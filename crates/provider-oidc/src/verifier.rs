@@ -161,10 +161,10 @@ impl Verifier {
     }
 }
 
-fn judge(keys: &KeySet, place: &str) -> Vec<Finding> {
-    let usable = match keys.problem(place) {
+fn judge(keys: &KeySet, location: &str) -> Vec<Finding> {
+    let usable = match keys.problem(location) {
         Some(problem) => finding(&ProviderError::unavailable(problem)),
-        None => Finding::pass(format!("{place} holds {}", count(keys))),
+        None => Finding::pass(format!("{location} holds {}", count(keys))),
     };
     let remedy = "tokens signed with it are refused, so have the issuer use another";
     [usable].into_iter().chain(keys.skipped.iter().map(|why| Finding::warn(why, remedy))).collect()

@@ -69,7 +69,7 @@ pub(crate) struct MembershipsBuilder {
     group_spellings: Spellings<GroupId>,
     names: Interner,
     users: IndexMap<UserName, Groups, RandomState>,
-    /// The place in `users` of the one whose list is being read.
+    /// The index in `users` of the one whose list is being read.
     open_user: usize,
     open_list: Vec<GroupId>,
     /// By the same places, up to the last user who has any.

@@ -118,7 +118,7 @@ pub(crate) struct Limit {
 pub(crate) struct Limits {
     /// In the order of the file.
     pub(crate) entries: Vec<Limit>,
-    /// With the wildcard. Each has its place in `entries`.
+    /// With the wildcard. Each has its index in `entries`.
     users: IndexMap<String, usize, RandomState>,
     /// With the wildcard, which is last.
     pub(crate) groups: Names,

@@ -48,8 +48,9 @@ impl Activity {
         for user in list("users").await? {
             let owner: Arc<str> = user.name.as_str().into();
             for leaf in user.leaves() {
-                let place = [owner.clone(), leaf.queue_path.as_str().into()];
-                applications.extend(leaf.applications().iter().map(|id| (id.clone(), place.clone())));
+                let owner_and_queue = [owner.clone(), leaf.queue_path.as_str().into()];
+                applications
+                    .extend(leaf.applications().iter().map(|id| (id.clone(), owner_and_queue.clone())));
             }
         }
         let groups = list("groups").await?.map(|group| (group.name.clone(), group)).collect();

@@ -48,8 +48,8 @@ pub(super) fn served(context: &Context<'_>, subject: Subject<'_>) -> Result<Opti
     let (mut served, mut count) = (None::<Served>, 0);
     for owner in subject.object.owners() {
         let Some(kind) = context.kinds.custom(&owner.api_version, &owner.kind) else { continue };
-        let place = [&*context.request.namespace, &owner.name, &owner.uid];
-        let Some(parent) = Reference::to_custom(kind, &owner.api_version, place) else { continue };
+        let coordinates = [&*context.request.namespace, &owner.name, &owner.uid];
+        let Some(parent) = Reference::to_custom(kind, &owner.api_version, coordinates) else { continue };
         count += 1;
         if count > MOST_PARENTS {
             return Err(deny(format!(

@@ -86,7 +86,7 @@ pub(super) fn create<'a>(context: Context<'a>, pod: &'a Object<'a>) -> Result<St
     let decision = Decision { via, warnings: warning.into_iter().collect(), ..Decision::allow(rule) };
     let mut draft = Draft { context, pod, patch, controller, decision };
     let Some(mut identity) = identity else {
-        return Ok(Step::Decided(draft.place(pod.label().unwrap_or_default(), &[])?));
+        return Ok(Step::Decided(draft.join_application(pod.label().unwrap_or_default(), &[])?));
     };
     if rule == Rule::Scheduler {
         let groups: Vec<&GroupName> = identity.groups.iter().collect();
@@ -210,11 +210,11 @@ impl Draft<'_> {
         self.patch.set(Annotation::Stamp, Some(&stamp));
         self.patch.set(Annotation::LoginGroups, Some(&recorded));
         self.decision.identity = Some(stamp);
-        self.place(user, groups)
+        self.join_application(user, groups)
     }
 
     /// Puts the pod into an application of its scope.
-    fn place(self, user: &str, groups: &[&GroupName]) -> Result<Decision, Denial> {
+    fn join_application(self, user: &str, groups: &[&GroupName]) -> Result<Decision, Denial> {
         let Self { context, pod, mut patch, controller, decision } = self;
         let (namespace, asked) = (&*context.request.namespace, pod.application_id());
         let inputs = ScopeInputs { namespace, user, groups, queue: pod.queue().unwrap_or_default() };

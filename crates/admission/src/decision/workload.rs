@@ -140,8 +140,8 @@ impl Decider<'_> {
             return Ok(false);
         }
         let (object, request) = (self.subject.object, self.context.request);
-        let place = [&*request.namespace, object.place().1, object.uid()];
-        let reference = Reference::to_custom(self.kind, object.api_version(), place);
+        let coordinates = [&*request.namespace, object.namespaced_name().1, object.uid()];
+        let reference = Reference::to_custom(self.kind, object.api_version(), coordinates);
         reference.map_or(Ok(false), |reference| operator::operates(self.context, self.kind, &reference))
     }
 

@@ -162,10 +162,10 @@ fn sentence(finding: &Finding) -> String {
 fn page(file: &str, findings: &[Finding]) -> Page {
     let mut page = Page::default();
     for finding in findings {
-        let place = finding.line.map(|line| paint(STRONG, format!("{file}:{line}: "))).unwrap_or_default();
+        let location = finding.line.map(|line| paint(STRONG, format!("{file}:{line}: "))).unwrap_or_default();
         let style = if finding.finding == Finding::CANNOT_TELL { DOUBTFUL } else { BAD };
         page.line(format!(
-            "{place}{} {}",
+            "{location}{} {}",
             paint(style, format!("{}:", finding.finding)),
             safe(sentence(finding))
         ));

@@ -25,12 +25,13 @@ pub(super) fn read<T: DeserializeOwned>(
             Err(error) => error,
         };
         let path: Vec<&Segment> = error.path().iter().collect();
-        let place = written_key(&path, &removed_items);
-        if overriding_variable(&setup.key(&place)).is_some() && find(&mut root, &path).is_some_and(retype) {
+        let location = written_key(&path, &removed_items);
+        if overriding_variable(&setup.key(&location)).is_some() && find(&mut root, &path).is_some_and(retype)
+        {
             continue;
         }
         let Mistake { key, message } =
-            describe(place, error.inner().message(), if path.len() == 1 { siblings } else { &[] });
+            describe(location, error.inner().message(), if path.len() == 1 { siblings } else { &[] });
         // What is missed because it was left out here has been reported.
         let is_below = |earlier: &String| {
             earlier.strip_prefix(&key).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
@@ -83,14 +84,14 @@ struct Mistake {
 }
 
 /// serde's message in an administrator's words, and the key that it is about.
-fn describe(place: String, message: &str, siblings: &[&str]) -> Mistake {
+fn describe(location: String, message: &str, siblings: &[&str]) -> Mistake {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match quoted.split_first() {
         Some((key, known)) if message.starts_with("unknown field") => {
-            Mistake { key: place, message: unknown_key(key, &[known, siblings].concat()) }
+            Mistake { key: location, message: unknown_key(key, &[known, siblings].concat()) }
         }
         Some((key, _)) if message.starts_with("missing field") => Mistake {
-            key: format!("{place}.{key}").trim_start_matches('.').into(),
+            key: format!("{location}.{key}").trim_start_matches('.').into(),
             message: "it is required; add it".into(),
         },
         _ => {
@@ -110,7 +111,7 @@ fn describe(place: String, message: &str, siblings: &[&str]) -> Mistake {
                 _ => message.to_owned(),
             };
             let message = plain.iter().fold(message, |text, (serde, plain)| text.replace(serde, plain));
-            Mistake { key: place, message }
+            Mistake { key: location, message }
         }
     }
 }

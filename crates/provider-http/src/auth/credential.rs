@@ -15,7 +15,7 @@ pub(crate) enum Credential {
     Secret {
         client_id: String,
         secret: SecretFile,
-        place: SecretIn,
+        sent_in: SecretIn,
     },
     Key {
         client_id: String,
@@ -87,7 +87,7 @@ impl Credential {
         let (credential, audience, scope) = (self.clone(), url.clone(), scope.map(str::to_owned));
         let request = Request::post_with(url.clone(), move || credential.form(&audience, scope.as_deref()));
         match &**self {
-            Self::Secret { client_id, secret, place: SecretIn::Header } => request.authorize(
+            Self::Secret { client_id, secret, sent_in: SecretIn::Header } => request.authorize(
                 "Basic",
                 &STANDARD.encode(format!("{}:{}", encode(client_id), encode(&read(secret)))),
             ),
@@ -107,7 +107,7 @@ impl Credential {
         let mut form = vec![("grant_type", "client_credentials".to_owned())];
         form.extend(scope.map(|scope| ("scope", scope.to_owned())));
         form.extend(match self {
-            Self::Secret { place: SecretIn::Header, .. } => Vec::new(),
+            Self::Secret { sent_in: SecretIn::Header, .. } => Vec::new(),
             Self::Secret { client_id, secret, .. } => {
                 vec![("client_secret", read(secret)), ("client_id", client_id.clone())]
             }

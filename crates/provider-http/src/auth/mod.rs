@@ -130,17 +130,17 @@ fn oauth(settings: &Settings, defaults: Defaults, setup: &mut Setup<'_>) -> Opti
 
 fn client_credential(
     settings: &Settings,
-    usual_place: SecretIn,
+    usually_sent_in: SecretIn,
     setup: &mut Setup<'_>,
 ) -> Option<Credential> {
     let client_id = settings.client_id.clone()?;
     match (&settings.client_secret_file, &settings.client_key_file, &settings.client_assertion_file) {
         (Some(path), None, None) => {
-            let place = settings.client_secret_in.unwrap_or(usual_place);
+            let sent_in = settings.client_secret_in.unwrap_or(usually_sent_in);
             setup.secret("client_secret_file", path).map(|secret| Credential::Secret {
                 client_id,
                 secret,
-                place,
+                sent_in,
             })
         }
         (None, Some(path), None) => {

@@ -95,12 +95,12 @@ fn inconsistent(total: Option<usize>) -> ProviderError {
 }
 
 impl Search<'_> {
-    fn url_at(&self, place: (&str, &str)) -> Url {
-        self.url_for(place, PAGE_SIZE)
+    fn url_at(&self, position: (&str, &str)) -> Url {
+        self.url_for(position, PAGE_SIZE)
     }
 
-    fn url_for(&self, place: (&str, &str), count: usize) -> Url {
-        with_query(self.url.clone(), &[self.query, &[place, ("count", &count.to_string())]].concat())
+    fn url_for(&self, position: (&str, &str), count: usize) -> Url {
+        with_query(self.url.clone(), &[self.query, &[position, ("count", &count.to_string())]].concat())
     }
 
     pub(super) fn first_url(&self) -> Url {

@@ -42,7 +42,7 @@ pub(crate) struct Replicas {
 
 /// One request of a lookup to one server.
 struct Attempt {
-    /// The server's place in the list.
+    /// The server's index in the list.
     index: usize,
     /// `None` while it has not answered.
     fault: Option<Fault>,

@@ -28,7 +28,7 @@ pub(super) struct Header {
     pub(super) lists_users: bool,
     /// In ascending order, and never empty.
     pub(super) groups: Vec<usize>,
-    /// For each of `groups`, its place in `group_columns`, or 0 without that key.
+    /// For each of `groups`, its index in `group_columns`, or 0 without that key.
     pub(super) ranks: Vec<usize>,
     /// Those of `groups` whose heading promises one group a cell.
     pub(super) singular: Vec<usize>,

@@ -54,14 +54,14 @@ impl<'a> Validator<'a, '_> {
         self.refusals.push(Refusal::new(line, Some(path), what, remedy));
     }
 
-    fn amounts(&mut self, written: Option<&Amounts>, place: (u64, &str)) -> Resources {
+    fn amounts(&mut self, written: Option<&Amounts>, location: (u64, &str)) -> Resources {
         let mut resources = Resources::new();
         for (name, text) in written.into_iter().flatten().flatten() {
             match parse_quantity(name, text.as_deref().unwrap_or_default()) {
                 Ok(amount) => drop(resources.insert(name.clone(), amount)),
                 Err(problem) => {
                     let (what, remedy) = problem.rsplit_once("; ").unwrap_or((&problem, ""));
-                    self.refuse(place, what, remedy);
+                    self.refuse(location, what, remedy);
                 }
             }
         }
@@ -70,20 +70,20 @@ impl<'a> Validator<'a, '_> {
 
     /// Gives what the queue is guaranteed: its own amounts, or else the sum of its children's.
     fn queue(&mut self, queue: &'a Queue, line: u64, path: &str, max_above: &Resources) -> Resources {
-        let (place, resources) = ((line, path), queue.resources.as_ref());
-        let max = self.amounts(resources.map(|own| &own.max), place);
-        let guaranteed = self.amounts(resources.map(|own| &own.guaranteed), place);
+        let (location, resources) = ((line, path), queue.resources.as_ref());
+        let max = self.amounts(resources.map(|own| &own.max), location);
+        let guaranteed = self.amounts(resources.map(|own| &own.guaranteed), location);
         let template = queue.childtemplate.as_ref().and_then(|template| template.resources.as_ref());
         if let Some(template) =
             template.filter(|_| queue.parent == Some(true) || each(&queue.queues).count() > 0)
         {
-            self.amounts(Some(&template.max), place);
-            self.amounts(Some(&template.guaranteed), place);
+            self.amounts(Some(&template.max), location);
+            self.amounts(Some(&template.guaranteed), location);
         }
         for acl in [&queue.submitacl, &queue.adminacl].into_iter().flatten() {
             if acl.value.split_whitespace().count() > 2 {
-                let place = (self::line(acl), path);
-                self.refuse(place, "the ACL has more than two parts", "write users, one space and groups");
+                let location = (self::line(acl), path);
+                self.refuse(location, "the ACL has more than two parts", "write users, one space and groups");
             }
         }
 
@@ -115,7 +115,7 @@ impl<'a> Validator<'a, '_> {
         ] {
             if let Some(excess) = excess(inner, outer) {
                 self.refuse(
-                    place,
+                    location,
                     format!("{what}: {excess}"),
                     "lower the first amount, or raise the second",
                 );
@@ -132,12 +132,12 @@ impl<'a> Validator<'a, '_> {
         max: &Resources,
         bounds: &mut Bounds<'a>,
     ) {
-        let (place, limit) = ((line(limit), path), &limit.value);
-        let resources = self.amounts(Some(&limit.maxresources), place);
+        let (location, limit) = ((line(limit), path), &limit.value);
+        let resources = self.amounts(Some(&limit.maxresources), location);
         let applications = limit.maxapplications.unwrap_or(0);
         if !resources.is_empty() && resources.values().all(|amount| *amount == 0) {
             self.refuse(
-                place,
+                location,
                 "all of the limit's `maxresources` are 0",
                 "allow some of one resource, or use an ACL",
             );
@@ -147,7 +147,7 @@ impl<'a> Validator<'a, '_> {
         let is_root = queue.name.as_deref() == Some("root");
         if let Some(excess) = excess(&resources, max).filter(|_| !is_root).or(most.map(too_many)) {
             self.refuse(
-                place,
+                location,
                 format!("the limit is above its queue's maximum: {excess}"),
                 "lower the limit",
             );
@@ -169,7 +169,7 @@ impl<'a> Validator<'a, '_> {
                     let what = format!(
                         "the limit for {word} {name} allows more than that for {whose} in a queue above: {excess}"
                     );
-                    self.refuse(place, what, "keep it within that limit");
+                    self.refuse(location, what, "keep it within that limit");
                 }
                 bounds.insert((side, name), (own, applications));
             }

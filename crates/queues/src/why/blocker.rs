@@ -101,9 +101,9 @@ pub(crate) fn too_large(
     resource: &str,
     amounts: [u64; 2],
 ) -> String {
-    let ((holder, place), [asks, max]) =
+    let ((holder, in_queue), [asks, max]) =
         (words(queue, holder, name), amounts.map(|it| show_quantity(resource, it)));
-    format!("asks for {asks} {resource}, and {holder} may use at most {max}{place}")
+    format!("asks for {asks} {resource}, and {holder} may use at most {max}{in_queue}")
 }
 
 impl Blocker {
@@ -121,7 +121,7 @@ impl Blocker {
     pub(super) fn sentence(&self, who: &str) -> String {
         let Self { queue, name, resource, .. } = self;
         let show = |amount| show_quantity(resource, amount);
-        let (holder, place) = if self.is_cluster() {
+        let (holder, in_queue) = if self.is_cluster() {
             ("the cluster".into(), String::new())
         } else {
             words(queue, self.holder, name)
@@ -139,11 +139,13 @@ impl Blocker {
         let held = if held.is_empty() { String::new() } else { format!("; {}", held.join(", ")) };
         if resource == APPLICATIONS {
             format!(
-                "Its application has yet to start, and {holder} runs {} of {max} applications{place}{held}.",
+                "Its application has yet to start, and {holder} runs {} of {max} applications{in_queue}{held}.",
                 self.used
             )
         } else {
-            format!("{who} asks for {asks} {resource}, and {holder} has {left} of {max} left{place}{held}.")
+            format!(
+                "{who} asks for {asks} {resource}, and {holder} has {left} of {max} left{in_queue}{held}."
+            )
         }
     }
 }

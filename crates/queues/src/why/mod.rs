@@ -162,23 +162,25 @@ impl Case<'_> {
 
     fn on_node(&self, node: &str) -> Finding {
         let Observed { application, charged_group, .. } = self.observed;
-        let place = match (application, charged_group) {
+        let in_queue = match (application, charged_group) {
             (None, _) => "; YuniKorn does not know its application now, so its queue is not known".to_owned(),
             (Some(it), Some(group)) => format!(", in {}, charged to group {group}", it.queue),
             (Some(it), None) if self.pod.has_ended() => format!(", in {}", it.queue),
             (Some(it), None) => format!(", in {}, charged to no group", it.queue),
         };
         match &*self.pod.status.phase {
-            "Succeeded" => plain(PodState::Finished, format!("It succeeded on node {node}{place}.")),
-            "Failed" => plain(PodState::Finished, format!("It failed on node {node}{place}.")),
+            "Succeeded" => plain(PodState::Finished, format!("It succeeded on node {node}{in_queue}.")),
+            "Failed" => plain(PodState::Finished, format!("It failed on node {node}{in_queue}.")),
             "Pending" => plain(
                 PodState::Running,
-                format!("It has node {node}{place}. Its containers have not started; its events tell why."),
+                format!(
+                    "It has node {node}{in_queue}. Its containers have not started; its events tell why."
+                ),
             ),
             "Unknown" => {
-                plain(PodState::Running, format!("It has node {node}{place}. The node does not report."))
+                plain(PodState::Running, format!("It has node {node}{in_queue}. The node does not report."))
             }
-            _ => plain(PodState::Running, format!("It runs on node {node}{place}.")),
+            _ => plain(PodState::Running, format!("It runs on node {node}{in_queue}.")),
         }
     }
 

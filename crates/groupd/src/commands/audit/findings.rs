@@ -87,7 +87,7 @@ fn by_workload<'a>(
     let mut findings: Vec<Option<Finding<'a>>> = inventory.workloads.iter().map(finding).collect();
     let mut others = Vec::new();
     for pod in &inventory.pods {
-        match pod.workload.and_then(|place| findings[place].as_mut()?.pods.as_mut()) {
+        match pod.workload.and_then(|index| findings[index].as_mut()?.pods.as_mut()) {
             Some(count) => *count += 1,
             None => others.push(pod),
         }
@@ -97,14 +97,14 @@ fn by_workload<'a>(
 
 /// All that `user` owns, by the name that they log in with or the one that a chain gives them.
 pub(super) fn owned<'a>(inventory: &'a Inventory, user: &UserName, resolver: &Resolver) -> Vec<Finding<'a>> {
-    let is_theirs = |place: &usize| {
-        let identity = &inventory.identities[*place];
+    let is_theirs = |index: &usize| {
+        let identity = &inventory.identities[*index];
         let renamed = resolver.chain(Some(&identity.chain)).ok().and_then(|chain| chain.rename(user));
         identity.user == *user || renamed.as_ref() == Some(&identity.user)
     };
     let theirs: HashSet<usize> = (0..inventory.identities.len()).filter(is_theirs).collect();
     let ByWorkload { mut findings, pods } = by_workload(inventory, |workload| {
-        let identity = workload.identity.filter(|place| theirs.contains(place))?;
+        let identity = workload.identity.filter(|index| theirs.contains(index))?;
         Some(WorkloadFault {
             finding: "owned",
             user: Some(inventory.user(identity)),
@@ -146,7 +146,7 @@ impl<'a> Auditor<'a> {
             let account =
                 stamp.map(|stamp| inventory.user(stamp.identity)).filter(|user| self.is_account(user));
             findings.extend(account.map(|account| {
-                let above = pod.workload.map(|place| &inventory.workloads[place]);
+                let above = pod.workload.map(|index| &inventory.workloads[index]);
                 let remedy = accounts::for_pod(account, pod, above);
                 Finding { remedy, ..Finding::of_pod("service_account", pod, inventory, NOBODYS.to_owned()) }
             }));
@@ -159,7 +159,7 @@ impl<'a> Auditor<'a> {
     }
 
     fn judge(&self, workload: &'a Workload) -> Option<WorkloadFault<'a>> {
-        let user = workload.identity.map(|place| self.inventory.user(place));
+        let user = workload.identity.map(|index| self.inventory.user(index));
         let fault = |finding, user, detail, remedy| Some(WorkloadFault { finding, user, detail, remedy });
         if let Some(detail) = workload.unstamped {
             fault("unstamped", None, detail, None)
@@ -170,7 +170,7 @@ impl<'a> Auditor<'a> {
                 "its pods run as this robot, and not as the team that `owners` names",
                 None,
             )
-        } else if workload.identity.is_some_and(|place| self.is_leaver(place, &workload.namespace)) {
+        } else if workload.identity.is_some_and(|index| self.is_leaver(index, &workload.namespace)) {
             fault("unknown_user", user, UNKNOWN, None)
         } else if let Some(account) = user.filter(|user| workload.is_live && self.is_account(user)) {
             fault("service_account", user, NOBODYS, Some(accounts::for_workload(account, workload)))

@@ -22,7 +22,7 @@ pub(super) struct Identity {
 
 /// What a pod says of its user. Pods that say the same share one.
 pub(super) struct Stamp {
-    /// A place in [`Inventory::identities`].
+    /// An index in [`Inventory::identities`].
     pub(super) identity: usize,
     /// Those of its groups that the chain must still give.
     pub(super) groups: Vec<GroupName>,
@@ -34,7 +34,7 @@ pub(super) struct Workload {
     pub(super) kind: Arc<Kind>,
     pub(super) namespace: Arc<str>,
     pub(super) name: String,
-    /// A place in [`Inventory::identities`].
+    /// An index in [`Inventory::identities`].
     pub(super) identity: Option<usize>,
     /// Why its pods have no user.
     pub(super) unstamped: Option<&'static str>,
@@ -63,7 +63,7 @@ pub(super) struct Pod {
     pub(super) namespace: Arc<str>,
     pub(super) name: Box<str>,
     pub(super) created: Box<str>,
-    /// A place in [`Inventory::workloads`].
+    /// An index in [`Inventory::workloads`].
     pub(super) workload: Option<usize>,
     /// The kind of its owner, as `VERSION KIND`, if that is no workload.
     pub(super) made_for: Option<Arc<str>>,
@@ -87,7 +87,7 @@ struct Reader<'a> {
     exempt: &'a [String],
     now: String,
     inventory: Inventory,
-    /// For the UID of each workload, its own place or that of the workload above it.
+    /// For the UID of each workload, its own index or that of the workload above it.
     tops: HashMap<String, usize>,
     /// By chain, identity and login groups, as they are written.
     stamps: HashMap<String, Option<Arc<Stamp>>>,
@@ -141,8 +141,8 @@ impl Inventory {
 
 impl<'a> Reader<'a> {
     fn shared(&mut self, text: &str) -> Arc<str> {
-        let place = self.texts.get_index_of(text).unwrap_or_else(|| self.texts.insert_full(text.into()).0);
-        self.texts[place].clone()
+        let index = self.texts.get_index_of(text).unwrap_or_else(|| self.texts.insert_full(text.into()).0);
+        self.texts[index].clone()
     }
 
     /// `None` for an exempt namespace.
@@ -168,7 +168,7 @@ impl<'a> Reader<'a> {
     }
 
     fn workload(&mut self, known: &groupd_admission::Kind, kind: &Arc<Kind>, listed: &Listed<'_>) {
-        let (namespace, name) = listed.place();
+        let (namespace, name) = listed.namespaced_name();
         let Some(chain) = self.chain(namespace) else { return };
         let ((top, made_for), is_live) = (self.above(listed), !listed.has_ended());
         let ownership = self.policy.ownership(known, listed, &self.now);
@@ -179,7 +179,7 @@ impl<'a> Reader<'a> {
             .map(|it| (chain.rename(&it.user).unwrap_or(it.user), chain.asserted(&it.groups)));
         // Anyone can name any owner, as `kubectl create job --from` does. Old ReplicaSets keep earlier users.
         let is_apart = |top: &usize| {
-            let above = self.inventory.workloads[*top].identity.map(|place| self.inventory.user(place));
+            let above = self.inventory.workloads[*top].identity.map(|index| self.inventory.user(index));
             is_live
                 && known.name != "ReplicaSet"
                 && owner.as_ref().is_some_and(|(user, _)| Some(user) != above)
@@ -206,7 +206,7 @@ impl<'a> Reader<'a> {
     }
 
     fn pod(&mut self, listed: &Listed<'_>) {
-        let (namespace, name) = listed.place();
+        let (namespace, name) = listed.namespaced_name();
         let Some(chain) = self.chain(namespace).filter(|_| !listed.has_ended()) else { return };
         let (written, recorded) = (listed.stamp().unwrap_or_default(), listed.login_groups());
         let key = [chain.name(), written, recorded.unwrap_or_default()].join("\0");

@@ -99,16 +99,16 @@ struct Address {
 
 /// Host and port as in a URL, and whether that is this machine.
 fn address(secret: &Secret<'_>) -> Result<Address> {
-    let place = |key: &str| secret.0.join(key).display().to_string();
+    let file = |key: &str| secret.0.join(key).display().to_string();
     let written = secret.get("Host")?;
     let host = match written.parse() {
         Ok(IpAddr::V6(address)) => Host::Ipv6(address),
         // Not quoted: a URL may hold a password.
         _ => Host::parse(&written)
-            .map_err(|_| anyhow!("{} must hold a host's name or address and nothing else", place("Host")))?,
+            .map_err(|_| anyhow!("{} must hold a host's name or address and nothing else", file("Host")))?,
     };
     let port = secret.get("Port")?.parse::<NonZeroU16>();
-    let port = port.map_err(|_| anyhow!("{} must hold a number from 1 to 65535", place("Port")))?;
+    let port = port.map_err(|_| anyhow!("{} must hold a number from 1 to 65535", file("Port")))?;
     let is_loopback = match &host {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback(),
@@ -144,8 +144,8 @@ fn filter(secret: &Secret<'_>) -> Result<String> {
         .map(|part| part.replace("%s", "{user}").replace("%[1]s", "{user}"))
         .collect();
     let filter = parts.join("%");
-    let place = secret.0.join("Filter");
-    ensure!(filter.contains("{user}"), "{} has no %s for the user; write it as (uid=%s)", place.display());
+    let file = secret.0.join("Filter");
+    ensure!(filter.contains("{user}"), "{} has no %s for the user; write it as (uid=%s)", file.display());
     Ok(if filter.starts_with('(') { filter } else { format!("({filter})") })
 }
 
